@@ -25,16 +25,19 @@ from uqlib.measures._per_class import (
     one_vs_all_information,
     skewness_ratio,
 )
+from uqlib.measures._resampling import ResamplingSplit, decompose_resampling
 
 __all__ = [
     "Decomposition",
     "Opinion",
+    "ResamplingSplit",
     "cbec",
     "class_contributions",
     "class_information",
     "class_variances",
     "decompose",
     "decompose_dirichlet",
+    "decompose_resampling",
     "deferral_scores",
     "dirichlet_alpha",
     "dirichlet_entropy",

@@ -8,31 +8,44 @@ takes a ``seed`` leaves the global random state alone.
 from uqlib.methods._attacks import fgsm
 from uqlib.methods._devices import best_device
 from uqlib.methods._dropout import mc_dropout
-from uqlib.methods._ensemble import Ensemble, fit_ensemble, fit_model
+from uqlib.methods._ensemble import Ensemble, load_ensemble
 from uqlib.methods._evidential import EvidentialLoss, evidential_kl, evidential_loss
+from uqlib.methods._fisher import fisher_contributions, fisher_mutual_information
+from uqlib.methods._fitting import fit_ensemble, fit_model
+from uqlib.methods._influence import WeightResponse, fit_datamodel, influence_function
 from uqlib.methods._laplace import LastLayerLaplace, fit_laplace
 from uqlib.methods._layers import LowRankLinear, MeanFieldLinear
 from uqlib.methods._prediction import predict_logits
 from uqlib.methods._priors import GaussianPrior, ScaleMixturePrior
+from uqlib.methods._resampling import EnsembleGrid, bootstrap_weights, fit_grid
 from uqlib.methods._variational import fit_variational, kl_divergence, sample_variational
 
 __all__ = [
     "Ensemble",
+    "EnsembleGrid",
     "EvidentialLoss",
     "GaussianPrior",
     "LastLayerLaplace",
     "LowRankLinear",
     "MeanFieldLinear",
     "ScaleMixturePrior",
+    "WeightResponse",
     "best_device",
+    "bootstrap_weights",
     "evidential_kl",
     "evidential_loss",
     "fgsm",
+    "fisher_contributions",
+    "fisher_mutual_information",
+    "fit_datamodel",
     "fit_ensemble",
+    "fit_grid",
     "fit_laplace",
     "fit_model",
     "fit_variational",
+    "influence_function",
     "kl_divergence",
+    "load_ensemble",
     "mc_dropout",
     "predict_logits",
     "sample_variational",

@@ -1,28 +1,16 @@
-"""Deep ensembles, and the single model as their smallest case."""
+"""Trained models that predict together, and how they are saved and loaded."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-from uqlib._inputs import ROW_SUM_TOLERANCE, Array, as_floats, check_count
+from uqlib._inputs import Array
 from uqlib.methods._devices import Device, resolve_device
-from uqlib.methods._evidential import EvidentialLoss, evidential_loss
-from uqlib.methods._examples import Examples, TrainingData
+from uqlib.methods._links import LINKS, Link, link_name
 from uqlib.methods._prediction import BATCH_SIZE, predict_logits, to_probabilities
-from uqlib.methods._progress import progress_bar
-from uqlib.methods._training import (
-    Loss,
-    ModelFactory,
-    OptimizerFactory,
-    Recipe,
-    Schedule,
-    initialise,
-    is_frozen_norm,
-    train_member,
-)
+from uqlib.methods._storage import FilePath, read_members, restore, write_members
+from uqlib.methods._training import ModelFactory, initialise, is_frozen_norm
 
 
 class Ensemble:
@@ -41,9 +29,7 @@ class Ensemble:
         torch.Size([2, 5, 3])
     """
 
-    def __init__(
-        self, members: Iterable[nn.Module], *, link: Callable[[Tensor], Tensor] | None = None
-    ) -> None:
+    def __init__(self, members: Iterable[nn.Module], *, link: Link | None = None) -> None:
         if isinstance(members, nn.Module) and not isinstance(members, nn.ModuleList):
             raise ValueError("members must be a list of models. For one model, pass [model].")
         self.link = link or to_probabilities
@@ -66,139 +52,50 @@ class Ensemble:
         """Probabilities of shape ``(members, inputs, classes)``, on the device of ``x``."""
         return self.link(self.logits(x, batch_size=batch_size))
 
+    def save(self, path: FilePath) -> None:
+        """Write every member's ``state_dict`` to one file, which :func:`load_ensemble` reads.
 
-def fit_ensemble(
-    make_model: ModelFactory,
-    train: TrainingData,
-    *,
-    members: int = 5,
-    epochs: int = 10,
-    batch_size: int = 128,
-    seed: int = 0,
-    loss: Loss | None = None,
-    link: Callable[[Tensor], Tensor] | None = None,
-    weights: Array | None = None,
-    optimizer: OptimizerFactory | None = None,
-    schedule: Schedule | None = None,
-    device: Device = None,
-    progress: bool = True,
+        The file holds no code. If saving fails, an older file at ``path`` is left as it was.
+        """
+        write_members(path, self.members, link=link_name(self.link))
+
+
+def load_ensemble(
+    path: FilePath, make_model: ModelFactory, *, link: Link | None = None, device: Device = None
 ) -> Ensemble:
-    """Train a deep ensemble (Lakshminarayanan et al., 2017).
-
-    Each member has its own initialisation, batch order and training noise. These depend on
-    ``seed`` and the member's index alone, so a larger ensemble begins with the smaller one.
+    """Read what :meth:`Ensemble.save` wrote. Nothing in the file can run.
 
     Args:
-        make_model: Takes no argument and returns a new module that maps inputs to logits.
-            A frozen part may be shared, and its BatchNorm layers keep their statistics.
-        train: A pair ``(x, y)`` of inputs and class indices, or a ``Dataset`` of such pairs.
-        members: How many models to train.
-        epochs: How many passes each makes over the data.
-        batch_size: Examples per step. A last batch of one joins the batch before it.
-        seed: Fixes all the randomness.
-        loss: Maps logits and labels to one loss per example. The default is cross-entropy.
-            If it has a method ``at_epoch(epochs_done)``, each step uses the loss that this returns.
-        link: Maps logits to probabilities, for ``.predict``. The default is softmax, or the
-            Dirichlet's mean if ``loss`` is an :class:`EvidentialLoss`, :func:`evidential_loss` or
-            a ``partial`` of it. If you wrap those in a function of your own, give the link too.
-        weights: Each member's weight for each example, of shape ``(members, examples)``.
-            Every row has mean 1.
-        optimizer: Maps parameters to an optimizer. The default is Adam with step 0.001.
-        schedule: Maps the fraction of training that is done to a factor for the learning rate,
-            before each step. ``lambda done: 1 - done`` is linear decay. The default is constant.
-        device: Where to train. The default is :func:`best_device`.
-        progress: Whether to show a progress bar.
-
-    Raises:
-        FloatingPointError: A member diverged. The message names it.
+        path: The file. One member's file from a checkpoint folder works too.
+        make_model: Builds the architecture, as for :func:`fit_ensemble`. As with any
+            ``state_dict``, only parameters and buffers are restored.
+        link: Replaces the saved link. It is needed if that was a function of your own.
+        device: Where to put the members. The default is :func:`best_device`.
 
     Example:
-        >>> x, y = torch.tensor([[-1.0], [1.0]]), torch.tensor([0, 1])
-        >>> ensemble = fit_ensemble(
-        ...     lambda: nn.Linear(1, 2), (x, y), members=3, epochs=30,
-        ...     optimizer=lambda params: torch.optim.SGD(params, lr=1.0),
-        ... )
-        >>> ensemble.predict(x).argmax(-1).tolist()
-        [[0, 1], [0, 1], [0, 1]]
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Ensemble([nn.Linear(2, 3), nn.Linear(2, 3)]).save(f"{folder}/two.safetensors")
+        ...     len(load_ensemble(f"{folder}/two.safetensors", lambda: nn.Linear(2, 3)))
+        2
     """
-    check_count(members, "members")
-    examples = Examples(train)
-    recipe = Recipe(
-        examples, epochs, batch_size, seed, resolve_device(device), loss, optimizer, schedule
-    )
-    table = None if weights is None else _as_weights(weights, members, len(examples))
-    models = [initialise(make_model, recipe, member) for member in range(members)]
-    _check_separate(models)
-    if members > 1 and table is None and _start_alike(*models[:2]):
-        warnings.warn(
-            "The members start from the same weights, so they may barely disagree. Unless you mean "
-            "to fine-tune copies, make_model should not set a seed or copy a fixed model.",
-            stacklevel=2,
-        )
-    with progress_bar(members * epochs, "Training", unit="epoch", show=progress) as bar:
-        for member, model in enumerate(models):
-            train_member(
-                model, recipe, member, None if table is None else table[member], bar.update
-            )
-    return Ensemble(models, link=link or _link_of(loss))
-
-
-def fit_model(
-    make_model: ModelFactory,
-    train: TrainingData,
-    *,
-    epochs: int = 10,
-    batch_size: int = 128,
-    seed: int = 0,
-    loss: Loss | None = None,
-    optimizer: OptimizerFactory | None = None,
-    schedule: Schedule | None = None,
-    device: Device = None,
-    progress: bool = True,
-) -> nn.Module:
-    """Train one model: the first member that :func:`fit_ensemble` gives for these arguments.
-
-    Returns:
-        The bare model, in evaluation mode. It returns logits, whatever the loss.
-    """
-    return fit_ensemble(
-        make_model,
-        train,
-        members=1,
-        epochs=epochs,
-        batch_size=batch_size,
-        seed=seed,
-        loss=loss,
-        optimizer=optimizer,
-        schedule=schedule,
-        device=device,
-        progress=progress,
-    ).members[0]
-
-
-def _link_of(loss: Loss | None) -> Callable[[Tensor], Tensor] | None:
-    function, options = (loss.func, loss.keywords) if isinstance(loss, partial) else (loss, {})
-    return getattr(EvidentialLoss(**options) if function is evidential_loss else loss, "link", None)
-
-
-def _as_weights(weights: Array, members: int, examples: int) -> Tensor:
-    table = as_floats(weights, "weights").detach().cpu()
-    if table.shape != (members, examples):
+    header, states = read_members(path)
+    link = link or LINKS.get(header["link"])
+    if link is None:
         raise ValueError(
-            f"weights must have the shape (members, examples) = ({members}, {examples}), "
-            f"but its shape is {tuple(table.shape)}."
+            f"{path} was saved with a link that uqlib doesn't define, and code is not stored. "
+            "Pass the same function as link."
         )
-    for member, row in enumerate(table):
-        if not (row >= 0).all():
-            raise ValueError(f"weights[{member}] holds a negative value or NaN.")
-        if not abs(row.mean() - 1) <= ROW_SUM_TOLERANCE:
-            raise ValueError(
-                f"weights[{member}] has mean {row.mean():.4g}. Divide each row by its mean."
-            )
-    return table
+    target = resolve_device(device)
+    models = [initialise(make_model, 0, index, target) for index in range(len(states))]
+    check_separate(models)
+    for index, (model, state) in enumerate(zip(models, states, strict=True)):
+        restore(model, state, f"Member {index} of {path}")
+        model.eval()
+    return Ensemble(models, link=link)
 
 
-def _check_separate(models: list[nn.Module]) -> None:
+def check_separate(models: list[nn.Module]) -> None:
     changing = [id(tensor) for model in models for tensor in _changed_by_training(model)]
     if len(set(changing)) < len(changing):
         raise ValueError(
@@ -212,8 +109,3 @@ def _changed_by_training(model: nn.Module) -> list[Tensor]:
     statistics = [getattr(layer, "running_mean", None) for layer in layers]
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     return [*trainable, *(tensor for tensor in statistics if tensor is not None)]
-
-
-def _start_alike(first: nn.Module, second: nn.Module) -> bool:
-    pairs = list(zip(first.parameters(), second.parameters(), strict=False))
-    return bool(pairs) and all(torch.equal(a, b) for a, b in pairs)

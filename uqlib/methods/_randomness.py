@@ -18,6 +18,7 @@ class Stream(IntEnum):
     BATCH_ORDER = 1
     TRAINING_NOISE = 2
     SAMPLING = 3
+    RESAMPLING = 4
 
 
 def stream_seed(seed: int, member: int, stream: Stream) -> int:
@@ -25,6 +26,16 @@ def stream_seed(seed: int, member: int, stream: Stream) -> int:
     check_count(seed, "seed", least=0)
     sequence = np.random.SeedSequence(seed, spawn_key=(member, int(stream)))
     return int(sequence.generate_state(1)[0])
+
+
+def random_state(device: torch.device) -> bytes:
+    """A value that changes whenever a global generator is drawn from."""
+    states = [torch.get_rng_state()]
+    if device.type != "cpu":
+        states.append(torch.get_device_module(device).get_rng_state(device))
+    _, keys, *position = np.random.get_state()  # noqa: NPY002
+    others = repr([random.getstate(), np.asarray(keys).tolist(), position]).encode()
+    return others + b"".join(state.numpy().tobytes() for state in states)
 
 
 @contextmanager

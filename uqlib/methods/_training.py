@@ -1,8 +1,9 @@
-"""The one training loop."""
+"""The one training loop, and how one member goes through it."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import torch
@@ -12,6 +13,7 @@ from torch.nn.modules.batchnorm import _NormBase
 from uqlib._inputs import as_labels, check_count
 from uqlib.methods._devices import to_model
 from uqlib.methods._examples import Examples
+from uqlib.methods._layout import channels_last
 from uqlib.methods._prediction import check_logits, check_model
 from uqlib.methods._randomness import Stream, seeded, stream_seed
 
@@ -20,6 +22,8 @@ Loss: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 OptimizerFactory: TypeAlias = Callable[[Iterable[nn.Parameter]], torch.optim.Optimizer]
 Schedule: TypeAlias = Callable[[float], float]
 Penalty: TypeAlias = Callable[[nn.Module, float], Tensor]
+# From each member's rows, (members, batch), and the epochs done so far, to each member's loss.
+Objective: TypeAlias = Callable[[Tensor, float], Tensor]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,6 @@ class Recipe:
     batch_size: int
     seed: int
     device: torch.device
-    loss: Loss | None = None
     optimizer: OptimizerFactory | None = None
     schedule: Schedule | None = None
     penalty: Penalty | None = None
@@ -49,68 +52,128 @@ class Recipe:
             )
 
 
-def initialise(make_model: ModelFactory, recipe: Recipe, member: int) -> nn.Module:
-    """Build one member from its own random stream."""
+@dataclass(eq=False)
+class Member:
+    """What belongs to one member alone. Its index names its random streams."""
+
+    recipe: Recipe
+    index: int
+    model: nn.Module
+    loss: Loss | None = None
+    weights: Tensor | None = None
+
+    @cached_property
+    def optimizer(self) -> torch.optim.Optimizer:
+        trainable = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        if not trainable:
+            raise ValueError("The model has no parameter with requires_grad=True to train.")
+        return (self.recipe.optimizer or _adam)(trainable)
+
+    def seed(self, stream: Stream) -> int:
+        return stream_seed(self.recipe.seed, self.index, stream)
+
+    def own_loss(self) -> Loss:
+        if isinstance(self.loss, nn.Module):
+            return copy.deepcopy(self.loss).to(self.recipe.device)  # it may hold class weights
+        return self.loss or cross_entropy
+
+    def finish(self) -> None:
+        """Free what only training needs, and leave the model in evaluation mode."""
+        vars(self).pop("optimizer", None)
+        self.model.zero_grad()
+        self.model.eval()
+
+
+def initialise(make_model: ModelFactory, seed: int, index: int, device: torch.device) -> nn.Module:
+    """Build one member's model from its own random stream."""
     if isinstance(make_model, nn.Module):
         raise ValueError("make_model must build a new model: pass lambda: Net(), not Net().")
-    with seeded(stream_seed(recipe.seed, member, Stream.INITIALISATION), recipe.device):
+    with seeded(stream_seed(seed, index, Stream.INITIALISATION), device):
         model = make_model()
     if not isinstance(model, nn.Module):
         raise ValueError(f"make_model returned a {type(model).__name__}, not an nn.Module.")
     check_model(model)
-    return model.to(recipe.device)
+    return model.to(device)
 
 
-def train_member(
-    model: nn.Module,
-    recipe: Recipe,
-    member: int,
-    weights: Tensor | None,
-    on_epoch: Callable[[], object],
+def descend(
+    members: Sequence[Member],
+    optimizer: torch.optim.Optimizer,
+    objective: Objective,
+    on_epoch: Callable[[int], object],
 ) -> None:
-    """Train one member in place, and leave it in evaluation mode."""
-    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    if not trainable:
-        raise ValueError("The model has no parameter with requires_grad=True to train.")
-    optimizer = (recipe.optimizer or _adam)(trainable)
-    base_rates = [group["lr"] for group in optimizer.param_groups]
-    order = torch.Generator().manual_seed(stream_seed(recipe.seed, member, Stream.BATCH_ORDER))
-    noise_seed = stream_seed(recipe.seed, member, Stream.TRAINING_NOISE)
+    """Run every epoch for members that share an optimizer, each in its own batch order."""
+    recipe = members[0].recipe
+    orders = [torch.Generator().manual_seed(m.seed(Stream.BATCH_ORDER)) for m in members]
+    groups = optimizer.param_groups
+    base_rates = [group["lr"] for group in groups]
+    for epoch in range(recipe.epochs):
+        batches = recipe.examples.shuffled_batches(recipe.batch_size, orders)
+        epoch_loss = torch.zeros(len(members), device=recipe.device)
+        for step, rows in enumerate(batches):
+            epochs_done = epoch + step / len(batches)
+            if recipe.schedule is not None:
+                factor = recipe.schedule(epochs_done / recipe.epochs)
+                for group, rate in zip(groups, base_rates, strict=True):
+                    group["lr"] = rate * factor
+            with torch.enable_grad():
+                losses = objective(rows, epochs_done)
+                optimizer.zero_grad()
+                losses.sum().backward()
+                optimizer.step()
+            epoch_loss += losses.detach()
+        _check_finite(members, epoch_loss, optimizer, epoch)
+        on_epoch(len(members))
 
-    loss: Any = recipe.loss or _cross_entropy
-    if isinstance(loss, nn.Module):
-        loss = copy.deepcopy(loss).to(recipe.device)  # it may hold class weights
 
+def train_alone(member: Member, on_epoch: Callable[[int], object]) -> None:
+    """Train one member in place, with its own stream of training noise."""
+    optimizer = member.optimizer
+    with (
+        seeded(member.seed(Stream.TRAINING_NOISE), member.recipe.device),
+        channels_last(member.model),
+    ):
+        descend([member], optimizer, objective_of(member), on_epoch)
+    member.finish()
+
+
+def objective_of(member: Member) -> Objective:
+    """Put a member's model in training mode, and return the function that it should minimise."""
+    model, recipe, loss = member.model, member.recipe, member.own_loss()
+    start_training(model)
+
+    def objective(batches: Tensor, epochs_done: float) -> Tensor:
+        rows = batches[0]
+        x, y = recipe.examples.fetch(rows)
+        logits = check_logits(model(to_model(x, model)), len(rows))
+        # Checked before the move to a GPU, where a label out of range would poison the process.
+        labels = as_labels(y, "y", classes=logits.shape[1]).to(logits.device)
+        losses = example_losses(loss, logits, labels, epochs_done)
+        if member.weights is not None:
+            losses = losses * member.weights[rows].to(losses)
+        if recipe.penalty is None:
+            return losses.mean()
+        return losses.mean() + recipe.penalty(model, epochs_done)
+
+    return objective
+
+
+def example_losses(loss: Any, logits: Tensor, labels: Tensor, epochs_done: float) -> Tensor:
+    now = loss.at_epoch(epochs_done) if hasattr(loss, "at_epoch") else loss
+    losses: Tensor = now(logits, labels)
+    if losses.shape != labels.shape:
+        raise ValueError(
+            f"loss must return one value per example, but it returned the shape "
+            f'{tuple(losses.shape)}. With a PyTorch loss, set reduction="none".'
+        )
+    return losses
+
+
+def start_training(model: nn.Module) -> None:
     model.train()
     for layer in model.modules():
         if is_frozen_norm(layer):
             layer.eval()
-    with seeded(noise_seed, recipe.device), torch.enable_grad():
-        for epoch in range(recipe.epochs):
-            batches = recipe.examples.batches(recipe.batch_size, order)
-            epoch_loss = torch.zeros((), device=recipe.device)
-            for step, rows in enumerate(batches):
-                epochs_done = epoch + step / len(batches)
-                if recipe.schedule is not None:
-                    factor = recipe.schedule(epochs_done / recipe.epochs)
-                    for group, rate in zip(optimizer.param_groups, base_rates, strict=True):
-                        group["lr"] = rate * factor
-                now = loss.at_epoch(epochs_done) if hasattr(loss, "at_epoch") else loss
-                objective = _mean_loss(model, now, recipe.examples, rows, weights)
-                if recipe.penalty is not None:
-                    objective = objective + recipe.penalty(model, epochs_done)
-                optimizer.zero_grad()
-                objective.backward()
-                optimizer.step()
-                epoch_loss += objective.detach()
-            if not (epoch_loss.isfinite() and all(p.isfinite().all() for p in trainable)):
-                raise FloatingPointError(
-                    f"Member {member} diverged in epoch {epoch + 1}: its loss or its weights are "
-                    "not finite. Lower the learning rate, or scale the inputs."
-                )
-            on_epoch()
-    model.zero_grad()
-    model.eval()
 
 
 def is_frozen_norm(layer: nn.Module) -> bool:
@@ -118,24 +181,23 @@ def is_frozen_norm(layer: nn.Module) -> bool:
     return isinstance(layer, _NormBase) and layer.affine and not layer.weight.requires_grad
 
 
-def _mean_loss(
-    model: nn.Module, loss: Loss, examples: Examples, rows: Tensor, weights: Tensor | None
-) -> Tensor:
-    x, y = examples.fetch(rows)
-    logits = check_logits(model(to_model(x, model)), len(rows))
-    # Checked before the move to a GPU, where a label out of range would poison the whole process.
-    labels = as_labels(y, "y", classes=logits.shape[1]).to(logits.device)
-    losses = loss(logits, labels)
-    if losses.shape != labels.shape:
-        raise ValueError(
-            f"loss must return one value per example, but it returned the shape "
-            f'{tuple(losses.shape)}. With a PyTorch loss, set reduction="none".'
-        )
-    return (losses if weights is None else losses * weights[rows].to(losses)).mean()
-
-
-def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return nn.functional.cross_entropy(logits, labels, reduction="none")
+
+
+def _check_finite(
+    members: Sequence[Member], losses: Tensor, optimizer: torch.optim.Optimizer, epoch: int
+) -> None:
+    finite = losses.isfinite()
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            finite &= parameter.isfinite().reshape(len(members), -1).all(-1).to(finite.device)
+    if not finite.all():
+        first = members[int((~finite).nonzero()[0])]
+        raise FloatingPointError(
+            f"Member {first.index} diverged in epoch {epoch + 1}: its loss or its weights are "
+            "not finite. Lower the learning rate, or scale the inputs."
+        )
 
 
 def _adam(parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:

@@ -18,12 +18,13 @@ from uqlib.methods._prediction import (
 from uqlib.methods._progress import progress_bar
 from uqlib.methods._randomness import Stream, seeded, stream_seed
 from uqlib.methods._training import (
+    Member,
     ModelFactory,
     OptimizerFactory,
     Recipe,
     Schedule,
     initialise,
-    train_member,
+    train_alone,
 )
 
 
@@ -77,20 +78,11 @@ def fit_variational(
     def penalty(model: nn.Module, epochs_done: float) -> Tensor:
         return kl_divergence(model) * (ramp(epochs_done, warmup_epochs) * kl_weight / len(examples))
 
-    recipe = Recipe(
-        examples,
-        epochs,
-        batch_size,
-        seed,
-        resolve_device(device),
-        None,
-        optimizer,
-        schedule,
-        penalty,
-    )
-    model = initialise(make_model, recipe, 0)
+    target = resolve_device(device)
+    recipe = Recipe(examples, epochs, batch_size, seed, target, optimizer, schedule, penalty)
+    model = initialise(make_model, seed, 0, target)
     with progress_bar(epochs, "Training", unit="epoch", show=progress) as bar:
-        train_member(model, recipe, 0, None, bar.update)
+        train_alone(Member(recipe, 0, model), bar.update)
     return model
 
 

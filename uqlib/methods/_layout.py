@@ -1,0 +1,40 @@
+"""Memory settings that speed up training on a CPU, and change nothing but rounding."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+
+@contextmanager
+def channels_last(model: nn.Module) -> Iterator[None]:
+    """Store convolution kernels in the order that a CPU prefers, for the time being.
+
+    The activations follow suit, and a ``.view`` of them would fail. So this is only for models
+    that are built from PyTorch's own layers, without hooks.
+    """
+    layers = list(model.modules())
+    safe = all(
+        type(layer).__module__.startswith("torch.nn.modules.")
+        and not (layer._forward_hooks or layer._forward_pre_hooks)
+        for layer in layers
+    )
+    kernels = [layer.weight for layer in layers if safe and type(layer) is nn.Conv2d]
+    kernels = [kernel for kernel in kernels if kernel.is_cpu and kernel.requires_grad]
+    originals = [kernel.data for kernel in kernels]
+    for kernel in kernels:
+        kernel.data = kernel.data.to(memory_format=torch.channels_last)
+    try:
+        yield
+    finally:
+        for kernel, original in zip(kernels, originals, strict=True):
+            kernel.data = original.copy_(kernel.data)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's activations to the system, only to fault them back in.
+
+    It keeps freed blocks up to the largest that it has seen freed, to a limit of 32 MiB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")

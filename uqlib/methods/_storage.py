@@ -1,0 +1,110 @@
+"""The file that holds members' weights: safetensors, with a versioned JSON header."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+FORMAT, VERSION = "uqlib-ensemble", 1
+
+
+class Stored(NamedTuple):
+    header: dict[str, Any]
+    states: list[dict[str, Tensor]]
+
+
+def write_members(path: FilePath, models: Sequence[nn.Module], **details: Any) -> None:
+    """Write the whole file or nothing: an older file at the path survives any failure."""
+    tensors = {}
+    for index, model in enumerate(models):
+        for name, value in model.state_dict().items():
+            if not isinstance(value, Tensor):
+                raise ValueError(
+                    f"Member {index} keeps {name!r} as a {type(value).__name__}, and only tensors "
+                    "can be saved without pickling. Keep it in a buffer."
+                )
+            tensors[f"{index}.{name}"] = value.cpu().clone(memory_format=torch.contiguous_format)
+    header = {"version": VERSION, "members": len(models), "sha256": _checksum(tensors), **details}
+
+    target = Path(path)
+    if target.is_dir():
+        raise IsADirectoryError(f"{target} is a folder. Name a file, such as ensemble.safetensors.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        draft.touch()
+        usual_mode = draft.stat().st_mode  # safetensors would leave it private to its owner
+        save_file(tensors, draft, {FORMAT: json.dumps(header)})
+        draft.chmod(usual_mode)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_members(path: FilePath) -> Stored:
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no file at {path}. Name one that Ensemble.save wrote.")
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[FORMAT])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        newer = header["version"] > VERSION
+        if not newer:
+            intact = header["sha256"] == _checksum(tensors) and isinstance(header["link"], str)
+            states: list[dict[str, Tensor]] = [{} for _ in range(header["members"])]
+            for key, tensor in tensors.items():
+                index, name = key.split(".", 1)
+                states[int(index)][name] = tensor
+    except (SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged, or was not written by Ensemble.save.") from error
+    if newer:
+        raise ValueError(
+            f"{path} has format version {header['version']}, and this uqlib reads up to "
+            f"version {VERSION}. Upgrade uqlib."
+        )
+    if not intact:
+        raise ValueError(f"{path} is damaged: its weights don't match their checksum.")
+    return Stored(header, states)
+
+
+def restore(model: nn.Module, state: Mapping[str, Tensor], where: str) -> None:
+    """Load weights that fit the model exactly. A silent cast would lose precision."""
+    own = model.state_dict()
+    for name in [*state, *own]:
+        stored, built = _describe(state.get(name)), _describe(own.get(name))
+        if stored != built and not (name in state and name in own and nn.parameter.is_lazy(own[name])):
+            raise ValueError(
+                f"{where} doesn't fit the model that make_model builds: {name!r} is {stored} in "
+                f"the file, but {built} in the model."
+            )
+    model.load_state_dict(state)
+
+
+def digest(tensors: Iterable[Tensor]) -> str:
+    hashed = hashlib.sha256()
+    for tensor in tensors:
+        hashed.update(_describe(tensor).encode())
+        hashed.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return hashed.hexdigest()
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> str:
+    return digest(tensors[name] for name in sorted(tensors))
+
+
+def _describe(value: object) -> str:
+    if not isinstance(value, Tensor) or nn.parameter.is_lazy(value):
+        return "missing"
+    return f"{str(value.dtype).removeprefix('torch.')} of shape {tuple(value.shape)}"
