@@ -122,6 +122,12 @@ def check_fraction(value: float, name: str) -> None:
         raise ValueError(f"{name} must be a fraction from 0 to 1, but it is {value!r}.")
 
 
+def check_share(value: float, name: str) -> None:
+    """Refuse a number outside (0, 1]."""
+    if not 0 < value <= 1:
+        raise ValueError(f"{name} must be a share above 0 and up to 1, but it is {value!r}.")
+
+
 def check_positive(value: float, name: str) -> None:
     """Refuse anything but a finite number above zero."""
     if not 0 < value < float("inf"):

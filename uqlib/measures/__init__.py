@@ -5,6 +5,20 @@ NumPy array. Each measure returns one value, or one row, per input, on the input
 The evidential measures take the parameters ``alpha`` of a Dirichlet, of shape ``(..., classes)``.
 """
 
+from uqlib.measures._box import (
+    Box,
+    credal_box,
+    intersection_probability,
+    interval_dominance,
+    reachable_bounds,
+)
+from uqlib.measures._box_entropy import (
+    box_lower_entropy,
+    box_upper_entropy,
+    solve_box_lower_entropy,
+    solve_box_upper_entropy,
+)
+from uqlib.measures._credal import decompose_credal
 from uqlib.measures._critical import cbec, deferral_scores, group_information
 from uqlib.measures._decomposition import Decomposition, decompose, entropy, error_probability
 from uqlib.measures._evidential import (
@@ -18,6 +32,14 @@ from uqlib.measures._evidential import (
     opinion,
     vacuity,
 )
+from uqlib.measures._hull import (
+    central_members,
+    hull_lower_entropy,
+    hull_upper_entropy,
+    solve_hull_lower_entropy,
+    solve_hull_upper_entropy,
+)
+from uqlib.measures._optimum import EntropyOptimum
 from uqlib.measures._per_class import (
     class_contributions,
     class_information,
@@ -28,14 +50,21 @@ from uqlib.measures._per_class import (
 from uqlib.measures._resampling import ResamplingSplit, decompose_resampling
 
 __all__ = [
+    "Box",
     "Decomposition",
+    "EntropyOptimum",
     "Opinion",
     "ResamplingSplit",
+    "box_lower_entropy",
+    "box_upper_entropy",
     "cbec",
+    "central_members",
     "class_contributions",
     "class_information",
     "class_variances",
+    "credal_box",
     "decompose",
+    "decompose_credal",
     "decompose_dirichlet",
     "decompose_resampling",
     "deferral_scores",
@@ -46,9 +75,18 @@ __all__ = [
     "entropy",
     "error_probability",
     "group_information",
+    "hull_lower_entropy",
+    "hull_upper_entropy",
+    "intersection_probability",
+    "interval_dominance",
     "mpu_confidence",
     "one_vs_all_information",
     "opinion",
+    "reachable_bounds",
     "skewness_ratio",
+    "solve_box_lower_entropy",
+    "solve_box_upper_entropy",
+    "solve_hull_lower_entropy",
+    "solve_hull_upper_entropy",
     "vacuity",
 ]

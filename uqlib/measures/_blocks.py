@@ -35,6 +35,12 @@ def as_samples(probs: Array) -> Tensor | NDArray[Any]:
     return samples
 
 
+def block_rows(samples: Tensor | NDArray[Any], row_elements: int) -> int:
+    """How many rows of this size to work on at once, on the device of ``samples``."""
+    on_gpu = isinstance(samples, Tensor) and samples.device.type != "cpu"
+    return max(1, (GPU_BLOCK_ELEMENTS if on_gpu else CPU_BLOCK_ELEMENTS) // max(1, row_elements))
+
+
 def map_blocks(measure: Callable[[Tensor], Tensor], probs: Array, *, scratch: int = 0) -> Tensor:
     """Run ``measure`` on checked, normalised blocks of sampled predictions, and join the results.
 
@@ -48,9 +54,7 @@ def map_inputs(
 ) -> Tensor:
     """The same for any shape ``(..., inputs, classes)``. Results have the inputs axis first."""
     *members, inputs, classes = samples.shape
-    on_gpu = isinstance(samples, Tensor) and samples.device.type != "cpu"
-    budget = GPU_BLOCK_ELEMENTS if on_gpu else CPU_BLOCK_ELEMENTS
-    step = max(1, budget // max(1, math.prod(members) * classes + scratch))
+    step = block_rows(samples, math.prod(members) * classes + scratch)
 
     def measure_from(start: int) -> Tensor:
         block = as_floats(samples[..., start : start + step, :], "probs").contiguous()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from uqlib._inputs import Array, as_array, as_floats, normalised
 from uqlib.measures._blocks import map_blocks, map_inputs
-from uqlib.measures._spread import complement, information, plogp
+from uqlib.measures._spread import complement, information, row_entropy
 
 
 class Decomposition(NamedTuple):
@@ -35,8 +35,8 @@ def entropy(probs: Array) -> Tensor:
     if rows.ndim == 0 or rows.shape[-1] == 0:
         raise ValueError(f"probs needs an axis of classes, but its shape is {tuple(rows.shape)}.")
     if rows.ndim == 1:
-        return _entropy(normalised(as_floats(rows, "probs"), "probs"))
-    return map_inputs(lambda block: _entropy(block).movedim(-1, 0), rows).movedim(0, -1)
+        return row_entropy(normalised(as_floats(rows, "probs"), "probs"))
+    return map_inputs(lambda block: row_entropy(block).movedim(-1, 0), rows).movedim(0, -1)
 
 
 def decompose(probs: Array) -> Decomposition:
@@ -59,7 +59,7 @@ def decompose(probs: Array) -> Decomposition:
     """
 
     def parts(block: Tensor) -> Tensor:
-        return torch.stack([_entropy(block).mean(0), information(block).sum(-1)], dim=-1)
+        return torch.stack([row_entropy(block).mean(0), information(block).sum(-1)], dim=-1)
 
     aleatoric, epistemic = map_blocks(parts, probs).T.contiguous()
     return Decomposition(aleatoric + epistemic, aleatoric, epistemic)
@@ -82,7 +82,3 @@ def error_probability(probs: Array) -> Tensor:
         tensor([0.2000])
     """
     return map_blocks(lambda block: complement(block.mean(0)).amin(-1), probs)
-
-
-def _entropy(probs: Tensor) -> Tensor:
-    return 0 - plogp(probs).sum(-1)  # unlike negation, this leaves no -0.0

@@ -33,6 +33,10 @@ def plogp(probs: Tensor) -> Tensor:
     return probs * torch.where(probs > 0, probs, 1).log()
 
 
+def row_entropy(probs: Tensor) -> Tensor:
+    return 0 - plogp(probs).sum(-1)  # unlike negation, this leaves no -0.0
+
+
 def information(probs: Tensor) -> Tensor:
     """``E[p log p] - mean log mean`` for each class, as a mean of non-negative terms."""
     mean, d = spread(probs)

@@ -13,14 +13,18 @@ from uqlib.methods._evidential import EvidentialLoss, evidential_kl, evidential_
 from uqlib.methods._fisher import fisher_contributions, fisher_mutual_information
 from uqlib.methods._fitting import fit_ensemble, fit_model
 from uqlib.methods._influence import WeightResponse, fit_datamodel, influence_function
+from uqlib.methods._interval_networks import CreDELoss, interval_softmax
 from uqlib.methods._laplace import LastLayerLaplace, fit_laplace
 from uqlib.methods._layers import LowRankLinear, MeanFieldLinear
 from uqlib.methods._prediction import predict_logits
 from uqlib.methods._priors import GaussianPrior, ScaleMixturePrior
 from uqlib.methods._resampling import EnsembleGrid, bootstrap_weights, fit_grid
+from uqlib.methods._robust import DROLoss, credro_losses
 from uqlib.methods._variational import fit_variational, kl_divergence, sample_variational
 
 __all__ = [
+    "CreDELoss",
+    "DROLoss",
     "Ensemble",
     "EnsembleGrid",
     "EvidentialLoss",
@@ -32,6 +36,7 @@ __all__ = [
     "WeightResponse",
     "best_device",
     "bootstrap_weights",
+    "credro_losses",
     "evidential_kl",
     "evidential_loss",
     "fgsm",
@@ -44,6 +49,7 @@ __all__ = [
     "fit_model",
     "fit_variational",
     "influence_function",
+    "interval_softmax",
     "kl_divergence",
     "load_ensemble",
     "mc_dropout",

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from uqlib._dirichlet import Evidence
 from uqlib.methods._evidential import EvidentialLoss, evidential_loss
+from uqlib.methods._interval_networks import CreDELoss
 from uqlib.methods._prediction import to_probabilities
+from uqlib.methods._robust import DROLoss
 from uqlib.methods._training import Loss
 
 Link: TypeAlias = Callable[[Tensor], Tensor]
@@ -17,11 +19,14 @@ CUSTOM = "custom"
 # Saved files hold these names, so none may be changed or removed.
 LINKS: dict[str, Link] = {
     "softmax": to_probabilities,
+    "intersection": CreDELoss.link,
     **{f"dirichlet-{name}": EvidentialLoss(evidence=name).link for name in get_args(Evidence)},
 }
 
 
 def link_of(loss: Loss | None) -> Link:
+    if isinstance(loss, DROLoss):
+        return link_of(loss.loss)
     function, options = (loss.func, loss.keywords) if isinstance(loss, partial) else (loss, {})
     owner = EvidentialLoss(**options) if function is evidential_loss else loss
     return getattr(owner, "link", None) or to_probabilities

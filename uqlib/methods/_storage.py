@@ -84,7 +84,9 @@ def restore(model: nn.Module, state: Mapping[str, Tensor], where: str) -> None:
     own = model.state_dict()
     for name in [*state, *own]:
         stored, built = _describe(state.get(name)), _describe(own.get(name))
-        if stored != built and not (name in state and name in own and nn.parameter.is_lazy(own[name])):
+        if stored != built and not (
+            name in state and name in own and nn.parameter.is_lazy(own[name])
+        ):
             raise ValueError(
                 f"{where} doesn't fit the model that make_model builds: {name!r} is {stored} in "
                 f"the file, but {built} in the model."

@@ -160,7 +160,11 @@ def objective_of(member: Member) -> Objective:
 
 def example_losses(loss: Any, logits: Tensor, labels: Tensor, epochs_done: float) -> Tensor:
     now = loss.at_epoch(epochs_done) if hasattr(loss, "at_epoch") else loss
-    losses: Tensor = now(logits, labels)
+    return checked_losses(now, logits, labels)
+
+
+def checked_losses(loss: Loss, logits: Tensor, labels: Tensor) -> Tensor:
+    losses = loss(logits, labels)
     if losses.shape != labels.shape:
         raise ValueError(
             f"loss must return one value per example, but it returned the shape "
