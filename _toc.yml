@@ -21,6 +21,16 @@ parts:
     chapters:
       - file: chapters/06-evidential-deep-learning
       - file: chapters/07-evidence-and-margins
+  - caption: The frequentist view
+    numbered: 2
+    chapters:
+      - file: chapters/08-bernstein-von-mises-and-the-bootstrap
+      - file: chapters/09-what-a-deep-ensemble-measures
+  - caption: Credal sets
+    numbered: 2
+    chapters:
+      - file: chapters/10-sets-of-probabilities
+      - file: chapters/11-distributionally-robust-ensembles
   - caption: Reference
     chapters:
       - file: book/api/index
@@ -31,6 +41,8 @@ parts:
           - file: book/api/data
           - file: book/api/models
           - file: book/api/viz
+          - file: book/api/training
+          - file: book/api/credal
       - file: book/bibliography
       - file: book/writing
       - file: book/licences

@@ -108,3 +108,27 @@ def test_a_datamodel_of_pure_noise_shrinks_its_slopes():
 def test_bad_arguments_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.head = (
+            nn.LSTM(1, 2, batch_first=True).requires_grad_(False),
+            nn.Linear(2, 3),
+        )
+
+    def features(self, x):
+        return self.body(x.float()[..., None])[0][:, -1]
+
+    def forward(self, x):
+        return self.head(self.features(x))
+
+
+def test_a_recurrent_body_in_single_precision_acts_as_fixed_features():
+    model = Recurrent()
+    found = methods.fisher_mutual_information(model, (X, Y), NEW)
+    alone = methods.fisher_mutual_information(
+        model.head, (model.features(X), Y), model.features(NEW)
+    )
+    assert_close(found, alone, rtol=1e-3, atol=0)

@@ -149,8 +149,8 @@ from uqlib import data, methods, models
 
 steps = itertools.count()
 
-def schedule(done):  # 16 calls describe it, and each member takes 6 steps
-    if next(steps) == 16 + 2 * 6 + 3:
+def schedule(done):  # 32 calls describe it, and each member takes 6 steps
+    if next(steps) == 32 + 2 * 6 + 3:
         os.kill(os.getpid(), signal.SIGKILL)
     return 1.0
 
@@ -194,8 +194,8 @@ def test_a_checkpoint_can_grow_and_lose_members(strategy, tmp_path):
         ({"batch_size": 8}, "batch_size"),
         ({"train": (POINTS.x, POINTS.y.index_fill(0, torch.tensor(38), 0))}, "training data"),
         ({"train": Subset(TensorDataset(*POINTS), range(39))}, "training data"),
-        ({"make_model": partial(perceptron, activation=nn.Tanh)}, "initial model"),
-        ({"make_model": partial(perceptron, dropout=0.1)}, "dropout"),
+        ({"make_model": partial(perceptron, activation=nn.Tanh)}, "initial model and layers"),
+        ({"make_model": partial(perceptron, dropout=0.1)}, "layers"),
         ({"weights": methods.bootstrap_weights(3, 40)}, "example weights"),
         ({"loss": nn.CrossEntropyLoss(reduction="none", label_smoothing=0.01)}, "loss"),
         ({"optimizer": partial(torch.optim.Adam, lr=2e-3)}, "optimizer"),
@@ -215,3 +215,49 @@ def test_a_damaged_checkpoint_says_what_to_delete(tmp_path):
     (tmp_path / "member-0002.safetensors").write_bytes(b"")
     with pytest.raises(ValueError, match=r"member-0002.*Delete it"):
         fit(perceptron, POINTS, checkpoint=tmp_path)
+
+
+class RandomFeatures(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 3)
+        self.projection = torch.randn(2, 4)
+        self.register_buffer("phase", torch.rand(4), persistent=False)
+
+    def forward(self, x):
+        return super().forward((x @ self.projection + self.phase).cos())
+
+
+def test_tensors_outside_the_state_dict_are_restored(tmp_path):
+    ensemble = fit(RandomFeatures, POINTS, seed=1)
+    ensemble.save(tmp_path / "file")
+    assert torch.equal(
+        load(tmp_path / "file", RandomFeatures).logits(POINTS.x), ensemble.logits(POINTS.x)
+    )
+
+
+def test_different_bodies_are_not_loaded_into_a_shared_one(tmp_path):
+    fit(lambda: nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 3)), POINTS).save(tmp_path / "file")
+    body = nn.Linear(2, 2).requires_grad_(False)
+    before = body.weight.clone()
+    with pytest.raises(ValueError, match=r"shares '0\.weight'"):
+        load(tmp_path / "file", lambda: nn.Sequential(body, nn.Linear(2, 3)))
+    assert torch.equal(body.weight, before)
+
+
+def test_a_checkpoint_leaves_lazy_layers_to_their_own_streams(tmp_path):
+    run = partial(fit, lambda: nn.LazyLinear(3), POINTS)
+    for _ in range(2):
+        assert torch.equal(run(checkpoint=tmp_path).logits(POINTS.x), run().logits(POINTS.x))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"loss": methods.DROLoss(0.5)}, {"loss": methods.DROLoss(0.6)}),
+        ({"schedule": lambda s: min(1, s / 0.05)}, {"schedule": lambda s: min(1, s / 0.01)}),
+    ],
+)
+def test_close_settings_are_told_apart(first, second, tmp_path):
+    fit(perceptron, POINTS, checkpoint=tmp_path, **first)
+    with pytest.raises(ValueError, match=f"differs in its {next(iter(first))}"):
+        fit(perceptron, POINTS, checkpoint=tmp_path, **second)

@@ -249,10 +249,7 @@ def test_bad_arguments_are_explained(change, message):
 
 
 def test_a_convolution_trains_as_in_a_plain_loop_and_keeps_its_layout():
-    def make_model():
-        return nn.Sequential(nn.Conv2d(1, 4, 3), nn.Conv2d(4, 3, 4), nn.Flatten()).double()
-
-    plain = make_model()
+    plain = two_convolutions()
     found = methods.fit_model(lambda: copy.deepcopy(plain), IMAGES, epochs=3, device="cpu")
     optimizer = optim.Adam(plain.parameters())
     for _ in range(3):
@@ -260,3 +257,74 @@ def test_a_convolution_trains_as_in_a_plain_loop_and_keeps_its_layout():
         F.cross_entropy(plain(IMAGES[0].double()), IMAGES[1]).backward()
         optimizer.step()
     assert_close(found.state_dict(), plain.state_dict(), check_stride=True)
+
+
+class Unusual(nn.Linear):
+    def __init__(self, constant):
+        super().__init__(2, 3, dtype=torch.float64)
+        if constant == "sparse":
+            self.mixing = torch.eye(2).double().to_sparse()
+        else:
+            self.register_buffer("mixing", torch.ones(2).double().expand(2, 2))
+
+    def forward(self, x):
+        return super().forward((self.mixing @ x.T).T)
+
+
+class Clipped(nn.Linear):
+    def forward(self, x):
+        logits = super().forward(x)
+        if logits.requires_grad:
+            logits.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
+        return logits
+
+
+def hooking_sgd(parameters):
+    for parameter in parameters:
+        parameter.register_hook(lambda gradient: gradient.clamp(-0.01, 0.01))
+    return optim.SGD(parameters, lr=0.1)
+
+
+def warm_sgd(parameters):
+    optimizer = optim.SGD(parameters, lr=0.1, momentum=0.9)
+    optimizer.state[parameters[0]]["momentum_buffer"] = torch.ones_like(parameters[0])
+    return optimizer
+
+
+class RowwiseSGD(optim.SGD):
+    def step(self):
+        for parameter in self.param_groups[0]["params"]:
+            parameter.grad.view(len(parameter), -1).clamp_(-0.01, 0.01)
+        super().step()
+
+
+def padded():
+    return nn.Sequential(nn.Embedding(6, 2, padding_idx=0), nn.Flatten(), nn.Linear(4, 3)).double()
+
+
+def two_convolutions():
+    return nn.Sequential(nn.Conv2d(1, 4, 3), nn.Conv2d(4, 3, 4), nn.Flatten()).double()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"make_model": padded, "train": (torch.arange(82).view(41, 2).flip(0) // 14, POINTS.y)},
+        {"make_model": lambda: torch.jit.script(perceptron())},
+        {"make_model": partial(Unusual, "sparse")},
+        {"make_model": partial(Unusual, "expanded")},
+        {"make_model": lambda: Clipped(2, 3).double()},
+        {"make_model": two_convolutions, "train": IMAGES, "optimizer": RowwiseSGD},
+        {"optimizer": hooking_sgd},
+        {"optimizer": warm_sgd},
+    ],
+)
+def test_unusual_programs_train_as_they_do_in_turn(change):
+    run = partial(fit, **{"make_model": perceptron, "train": POINTS} | change)
+    assert_same(run(), run(strategy="in_turn"))
+
+
+def test_a_stack_with_other_gradients_is_refused():
+    with pytest.raises(ValueError, match="gradients differ"):
+        fit(lambda: Clipped(2, 3), POINTS, strategy="together")

@@ -74,7 +74,7 @@ def solve_box_lower_entropy(
 ) -> EntropyOptimum:
     """:func:`box_lower_entropy`, with its distribution, and a gap in place of the warning.
 
-    The true minimum lies between ``entropy - gap`` and ``entropy``.
+    The true minimum lies between ``entropy - gap`` and ``entropy``, up to rounding.
 
     Example:
         >>> best = solve_box_lower_entropy([0.25, 0.125], [0.875, 0.75])

@@ -104,6 +104,7 @@ def _branch(nodes: _Nodes) -> tuple[Tensor, Tensor, Tensor]:
     If both ends of one interval are at least those of another, some minimum fills the first
     completely before it gives the second anything. So a class that stops short of its upper bound
     empties the classes that it dominates, and one that leaves its lower bound fills its betters.
+    One minimum obeys this for every pair: the lexicographically greatest, in order of upper bound.
     """
     row, lower, upper, _, partial, level = nodes
     low, high = lower.gather(1, partial), upper.gather(1, partial)

@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -29,12 +31,12 @@ class Curvature:
                 f"The model has {size:,} weights with requires_grad=True, and a full Fisher matrix "
                 f"is limited to between 1 and {MAX_WEIGHTS:,}. Leave only the last layers unfrozen."
             )
-        own = copy.deepcopy(model).eval()
-        self._model = (own.cpu() if device_of(own).type == "mps" else own).double()
-        self._weights = {n: p.detach() for n, p in own.named_parameters() if p.requires_grad}
+        sample = examples.fetch(torch.zeros(1, device="cpu").long())[0]
+        self.classes = to_probabilities(predict_logits(model, sample)).shape[1]
+        self._model = own = _precise_copy(model, sample)
+        self._weights = {n: p for n, p in own.named_parameters() if p.requires_grad}
+        self._batchable = True
         self._examples = examples
-        first = predict_logits(own, examples.fetch(torch.zeros(1, device="cpu").long())[0])
-        self.classes = to_probabilities(first).shape[1]
         self._batch_size = max(1, min(MAX_BATCH, JACOBIAN_ELEMENTS // (self.classes * size)))
 
         fisher = torch.zeros(size, size, dtype=torch.float64, device=device_of(own))
@@ -73,17 +75,51 @@ class Curvature:
             parts.append(gradients.take_along_dim(labels[:, None, None], 1)[:, 0] @ self._root)
         return torch.cat(parts)
 
-    @torch.no_grad()
     def _gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        def log_probs(weights: dict[str, Tensor], row: Tensor) -> tuple[Tensor, Tensor]:
-            logits = functional_call(self._model, weights, (row[None],))[0]
-            return logits.log_softmax(-1), logits
-
+        """Logits, and the gradients of ``log p``, of shape ``(inputs, classes, weights)``."""
         if len(x) == 0:
             raise ValueError("x has no inputs.")
-        jacobian = vmap(jacrev(log_probs, has_aux=True), in_dims=(None, 0))
-        parts, logits = jacobian(self._weights, to_model(x, self._model))
-        return logits, torch.cat([part.reshape(*logits.shape, -1) for part in parts.values()], -1)
+        x = to_model(x, self._model)
+        if self._batchable:
+            with suppress(RuntimeError):
+                return self._batched_gradients(x)
+            self._batchable = False  # vmap can't run recurrent or scripted layers
+        logits, gradients = zip(*map(self._row_gradients, x), strict=True)
+        return torch.stack(logits).double(), torch.stack(gradients).double()
+
+    @torch.no_grad()
+    def _batched_gradients(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        def log_probs(weights: dict[str, Tensor], row: Tensor) -> tuple[Tensor, Tensor]:
+            logits = functional_call(self._model, weights, (row[None],))[0]
+            return logits.double().log_softmax(-1), logits
+
+        parts, logits = vmap(jacrev(log_probs, has_aux=True), in_dims=(None, 0))(self._weights, x)
+        flat = [part.reshape(*logits.shape, -1) for part in parts.values()]
+        return logits.double(), torch.cat(flat, -1).double()
+
+    def _row_gradients(self, row: Tensor) -> tuple[Tensor, Tensor]:
+        gradient = partial(torch.autograd.grad, retain_graph=True, materialize_grads=True)
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            logits = self._model(row[None])[0]
+            weights = list(self._weights.values())
+            parts = [gradient(log_p, weights) for log_p in logits.double().log_softmax(-1)]
+        return logits.detach(), torch.stack([torch.cat([g.flatten() for g in p]) for p in parts])
+
+
+def _precise_copy(model: nn.Module, sample: Tensor) -> nn.Module:
+    """A copy in double precision, unless the model's own code insists on another."""
+    try:
+        own = copy.deepcopy(model).eval()
+    except RuntimeError as error:
+        raise ValueError(
+            "The model can't be copied. If it uses torch.nn.utils.weight_norm, use the one in "
+            "torch.nn.utils.parametrizations."
+        ) from error
+    own = (own.cpu() if device_of(own).type == "mps" else own).double()
+    with suppress(RuntimeError, ValueError):
+        predict_logits(own, sample)
+        return own
+    return own.float()
 
 
 def _inverse_root(matrix: Tensor, *, definite: bool) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,7 +9,13 @@ from uqlib._inputs import Array
 from uqlib.methods._devices import Device, resolve_device
 from uqlib.methods._links import LINKS, Link, link_name
 from uqlib.methods._prediction import BATCH_SIZE, predict_logits, to_probabilities
-from uqlib.methods._storage import FilePath, read_members, restore, write_members
+from uqlib.methods._storage import (
+    FilePath,
+    check_shared_parts,
+    read_members,
+    restore,
+    write_members,
+)
 from uqlib.methods._training import ModelFactory, initialise, is_frozen_norm
 
 
@@ -53,7 +59,7 @@ class Ensemble:
         return self.link(self.logits(x, batch_size=batch_size))
 
     def save(self, path: FilePath) -> None:
-        """Write every member's ``state_dict`` to one file, which :func:`load_ensemble` reads.
+        """Write every member's tensors to one file, which :func:`load_ensemble` reads.
 
         The file holds no code. If saving fails, an older file at ``path`` is left as it was.
         """
@@ -67,8 +73,8 @@ def load_ensemble(
 
     Args:
         path: The file. One member's file from a checkpoint folder works too.
-        make_model: Builds the architecture, as for :func:`fit_ensemble`. As with any
-            ``state_dict``, only parameters and buffers are restored.
+        make_model: Builds the architecture, as for :func:`fit_ensemble`. Its tensors are
+            restored, and its other attributes are left as it builds them.
         link: Replaces the saved link. It is needed if that was a function of your own.
         device: Where to put the members. The default is :func:`best_device`.
 
@@ -79,7 +85,7 @@ def load_ensemble(
         ...     len(load_ensemble(f"{folder}/two.safetensors", lambda: nn.Linear(2, 3)))
         2
     """
-    header, states = read_members(path)
+    header, states = stored = read_members(path)
     link = link or LINKS.get(header["link"])
     if link is None:
         raise ValueError(
@@ -89,6 +95,7 @@ def load_ensemble(
     target = resolve_device(device)
     models = [initialise(make_model, 0, index, target) for index in range(len(states))]
     check_separate(models)
+    check_shared_parts(models, stored, path)
     for index, (model, state) in enumerate(zip(models, states, strict=True)):
         restore(model, state, f"Member {index} of {path}")
         model.eval()

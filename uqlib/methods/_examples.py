@@ -17,12 +17,14 @@ class Examples:
 
     def __init__(self, train: TrainingData) -> None:
         self._source: tuple[Tensor, Tensor] | Dataset[Any]
-        if type(train) is TensorDataset and len(train.tensors) == 2:
+        unwrap = type(train) is TensorDataset and len(train.tensors) == 2
+        if unwrap and isinstance(train, TensorDataset):
             train = train.tensors[0], train.tensors[1]
         if isinstance(train, tuple | list) and len(train) == 2:
             x, y = as_tensor(train[0], "x").detach(), as_labels(train[1], "y")
             check_same_length(x=x, y=y)
-            check_finite(x)
+            if not unwrap:  # like any Dataset, it may hold NaN for a model that expects some
+                check_finite(x)
             self._source, self._length = (x, y), len(y)
         elif isinstance(train, Dataset) and isinstance(train, Sized):
             if isinstance(train, IterableDataset):

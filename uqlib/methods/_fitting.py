@@ -169,13 +169,15 @@ def as_weights(weights: Array, members: int, examples: int, *, rows: str = "memb
 
 
 def _as_losses(loss: Loss | Sequence[Loss | None] | None, members: int) -> list[Loss | None]:
-    listed = isinstance(loss, Sequence) and not isinstance(loss, str)
+    listed = isinstance(loss, Sequence | nn.ModuleList) and not isinstance(loss, str)
     losses: list[Any] = list(loss) if listed else [loss] * members  # type: ignore[arg-type]
     if len(losses) != members:
         raise ValueError(
             f"loss lists {len(losses)} losses, but members is {members}. Give one for each member."
         )
     for each in losses:
+        if isinstance(each, type):
+            raise ValueError(f"loss is the class {each.__name__}. Pass {each.__name__}(...).")
         if not (each is None or callable(each) or hasattr(each, "at_epoch")):
             raise ValueError(f"A loss must be a function of logits and labels, not {each!r}.")
     return losses
@@ -183,4 +185,5 @@ def _as_losses(loss: Loss | Sequence[Loss | None] | None, members: int) -> list[
 
 def _start_alike(first: nn.Module, second: nn.Module) -> bool:
     pairs = list(zip(first.parameters(), second.parameters(), strict=False))
+    pairs = [(a, b) for a, b in pairs if not nn.parameter.is_lazy(a)]
     return bool(pairs) and all(torch.equal(a, b) for a, b in pairs)

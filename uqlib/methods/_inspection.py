@@ -46,6 +46,18 @@ def has_hooks(model: nn.Module) -> bool:
     )
 
 
+def own_methods(model: nn.Module) -> set[Any]:
+    """The methods that users wrote for a model's layers, but for their constructors."""
+    classes = {base for layer in model.modules() for base in type(layer).__mro__}
+    return {
+        getattr(value, "__func__", value)
+        for base in classes
+        if base.__module__.split(".")[0] not in _TRUSTED_PACKAGES
+        for name, value in vars(base).items()
+        if isinstance(value, FunctionType | staticmethod | classmethod) and name != "__init__"
+    }
+
+
 def is_self_contained(value: Any, depth: int = 6) -> bool:
     """Whether calling this is unlikely to touch anything that changes, such as a log or a model."""
     if isinstance(value, Tensor):
@@ -83,7 +95,7 @@ def _parts(value: Any) -> list[Any] | None:
 
 
 def _assigns_outside(code: CodeType) -> bool:
-    return any(
+    return "register_hook" in code.co_names or any(
         step.opname == "STORE_GLOBAL"
         or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
         for step in dis.get_instructions(code)

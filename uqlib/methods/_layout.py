@@ -6,20 +6,20 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
+from uqlib.methods._inspection import has_hooks
+
 
 @contextmanager
-def channels_last(model: nn.Module) -> Iterator[None]:
+def channels_last(model: nn.Module, optimizer: torch.optim.Optimizer) -> Iterator[None]:
     """Store convolution kernels in the order that a CPU prefers, for the time being.
 
-    The activations follow suit, and a ``.view`` of them would fail. So this is only for models
-    that are built from PyTorch's own layers, without hooks.
+    The activations follow suit, and a ``.view`` of them would fail. So this is only for
+    PyTorch's own layers and optimizers, without hooks.
     """
     layers = list(model.modules())
-    safe = all(
-        type(layer).__module__.startswith("torch.nn.modules.")
-        and not (layer._forward_hooks or layer._forward_pre_hooks)
-        for layer in layers
-    )
+    stock = type(optimizer).__module__.startswith("torch.optim.")
+    plain = all(type(layer).__module__.startswith("torch.nn.modules.") for layer in layers)
+    safe = stock and plain and not has_hooks(model) and not optimizer._optimizer_step_pre_hooks
     kernels = [layer.weight for layer in layers if safe and type(layer) is nn.Conv2d]
     kernels = [kernel for kernel in kernels if kernel.is_cpu and kernel.requires_grad]
     originals = [kernel.data for kernel in kernels]

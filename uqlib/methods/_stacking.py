@@ -47,11 +47,17 @@ class Stack:
         accepted = inspect.signature(type(first)).parameters
         return type(first)(groups, **{k: v for k, v in first.defaults.items() if k in accepted})
 
+    def gradient(self, name: str) -> Tensor:
+        tensor = self._tensors[name]
+        return torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+
     @torch.no_grad()
     def write_back(self) -> None:
         for member, own in enumerate(self._originals):
             for name, tensor in own.items():
-                tensor.copy_(self._tensors[name][member])
+                trained = self._tensors[name][member]
+                if not torch.equal(tensor, trained):  # a constant may not be writable
+                    tensor.copy_(trained)
 
     def _one_member(self, tensors: dict[str, Tensor], x: Tensor) -> Tensor:
         logits: Tensor = functional_call(self._template, tensors, (x,))

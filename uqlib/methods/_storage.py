@@ -16,6 +16,7 @@ from torch import Tensor, nn
 FilePath: TypeAlias = str | os.PathLike[str]
 
 FORMAT, VERSION = "uqlib-ensemble", 1
+CONSTANT = "+"
 
 
 class Stored(NamedTuple):
@@ -25,18 +26,14 @@ class Stored(NamedTuple):
 
 def write_members(path: FilePath, models: Sequence[nn.Module], **details: Any) -> None:
     """Write the whole file or nothing: an older file at the path survives any failure."""
-    tensors = {}
-    for index, model in enumerate(models):
-        for name, value in model.state_dict().items():
-            if not isinstance(value, Tensor):
-                raise ValueError(
-                    f"Member {index} keeps {name!r} as a {type(value).__name__}, and only tensors "
-                    "can be saved without pickling. Keep it in a buffer."
-                )
-            tensors[f"{index}.{name}"] = value.cpu().clone(memory_format=torch.contiguous_format)
+    tensors = {
+        f"{index}.{name}": value.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for index, model in enumerate(models)
+        for name, value in (storable_state(model) | _constants(model)).items()
+    }
     header = {"version": VERSION, "members": len(models), "sha256": _checksum(tensors), **details}
 
-    target = Path(path)
+    target = Path(path).expanduser()
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder. Name a file, such as ensemble.safetensors.")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,8 +50,20 @@ def write_members(path: FilePath, models: Sequence[nn.Module], **details: Any) -
         draft.unlink(missing_ok=True)
 
 
+def storable_state(model: nn.Module) -> dict[str, Tensor]:
+    state = model.state_dict()
+    for name, value in state.items():
+        if not isinstance(value, Tensor):
+            raise ValueError(
+                f"The model keeps {name!r} as a {type(value).__name__}, and only tensors can be "
+                "saved without pickling. Keep it in a buffer."
+            )
+    return state
+
+
 def read_members(path: FilePath) -> Stored:
-    if not Path(path).is_file():
+    path = Path(path).expanduser()
+    if not path.is_file():
         raise FileNotFoundError(f"There is no file at {path}. Name one that Ensemble.save wrote.")
     try:
         with safe_open(path, "pt") as file:
@@ -81,6 +90,8 @@ def read_members(path: FilePath) -> Stored:
 
 def restore(model: nn.Module, state: Mapping[str, Tensor], where: str) -> None:
     """Load weights that fit the model exactly. A silent cast would lose precision."""
+    constants = {name: tensor for name, tensor in state.items() if name.startswith(CONSTANT)}
+    state = {name: tensor for name, tensor in state.items() if name not in constants}
     own = model.state_dict()
     for name in [*state, *own]:
         stored, built = _describe(state.get(name)), _describe(own.get(name))
@@ -92,6 +103,26 @@ def restore(model: nn.Module, state: Mapping[str, Tensor], where: str) -> None:
                 f"the file, but {built} in the model."
             )
     model.load_state_dict(state)
+    for name, built_constant in _constants(model).items():
+        if _describe(constants.get(name)) == _describe(built_constant):  # else it is only a cache
+            owner, _, attribute = name.removeprefix(CONSTANT).rpartition(".")
+            setattr(
+                model.get_submodule(owner), attribute, constants[name].to(built_constant.device)
+            )
+
+
+def check_shared_parts(models: Sequence[nn.Module], stored: Stored, path: FilePath) -> None:
+    """A tensor that the models share can hold only one member's values."""
+    seen: dict[int, Tensor] = {}
+    for model, state in zip(models, stored.states, strict=True):
+        for name, tensor in model.state_dict(keep_vars=True).items():
+            if name in state and not torch.equal(
+                seen.setdefault(id(tensor), state[name]), state[name]
+            ):
+                raise ValueError(
+                    f"make_model shares {name!r} between members, but in {path} they differ in it. "
+                    "Build the whole model anew on each call."
+                )
 
 
 def digest(tensors: Iterable[Tensor]) -> str:
@@ -100,6 +131,21 @@ def digest(tensors: Iterable[Tensor]) -> str:
         hashed.update(_describe(tensor).encode())
         hashed.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return hashed.hexdigest()
+
+
+def _constants(model: nn.Module) -> dict[str, Tensor]:
+    """The tensors that a ``state_dict`` leaves out, such as fixed random features."""
+    found = {}
+    for prefix, layer in model.named_modules():
+        hidden = {name: layer._buffers.get(name) for name in layer._non_persistent_buffers_set}
+        for name, value in (vars(layer) | hidden).items():
+            if (
+                isinstance(value, Tensor)
+                and value.layout == torch.strided
+                and value.grad_fn is None
+            ):
+                found[CONSTANT + f"{prefix}.{name}".lstrip(".")] = value
+    return found
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:

@@ -13,7 +13,13 @@ from typing import Any, Literal, TypeAlias
 import torch
 from torch import Tensor, nn, optim
 
-from uqlib.methods._inspection import has_hooks, is_self_contained, same_architecture, same_value
+from uqlib.methods._inspection import (
+    has_hooks,
+    is_self_contained,
+    own_methods,
+    same_architecture,
+    same_value,
+)
 from uqlib.methods._layout import keep_freed_memory
 from uqlib.methods._randomness import random_state, seeded
 from uqlib.methods._threads import train_in_threads
@@ -50,6 +56,8 @@ def train_members(
 ) -> None:
     """Train the members in place, and report each one as soon as it is finished."""
     keep_freed_memory()
+    for member in members:
+        _ = member.optimizer  # its factory may add hooks, or draw from the caller's generators
     with seeded(0, members[0].recipe.device):  # a trial must not disturb the caller's generators
         chosen, groups = _choose(members, strategy)
     if chosen == "threads":
@@ -71,10 +79,10 @@ def _choose(members: Sequence[Member], strategy: Strategy) -> tuple[Strategy, in
         return "in_turn", len(members)
     try:
         chosen, groups = _faster_way(members, strategy)
-    except _Unsuitable as reason:
+    except Exception as reason:  # a model that can't even be inspected can still train in turn
         if strategy != "auto":
             message = f'strategy="{strategy}" can\'t be used, because {reason}. Use "auto".'
-            raise ValueError(message) from reason.__cause__
+            raise ValueError(message) from reason
         _log.info("Training %d members with the strategy in_turn: %s.", len(members), reason)
         return "in_turn", len(members)
     _log.info("Training %d members with the strategy %s.", len(members), chosen)
@@ -117,14 +125,14 @@ def _check_unobserved(members: Sequence[Member]) -> None:
         raise _Unsuitable("the model has lazy layers")
     if sum(parameter.numel() for parameter in first.model.parameters()) > MAX_SMALL_WEIGHTS:
         raise _Unsuitable("the model is large")
-    callables: set[Any] = {type(layer).forward for layer in first.model.modules()}
+    callables = own_methods(first.model)
     for loss in _distinct_losses(members):
         if isinstance(loss, nn.Module):
-            callables |= {type(layer).forward for layer in loss.modules()}
+            callables |= own_methods(loss)
         elif not is_self_contained(loss):
             raise _Unsuitable("the loss may keep state, or read a model")
     if not all(map(is_self_contained, [*callables, first.recipe.schedule])):
-        raise _Unsuitable("a forward method or the schedule may keep state")
+        raise _Unsuitable("one of the model's methods or the schedule may keep state")
 
 
 def _check_interchangeable(members: Sequence[Member]) -> None:
@@ -147,6 +155,11 @@ def _optimizer_settings(member: Member) -> list[Any]:
     hooked = optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
     if type(optimizer) not in _ELEMENTWISE or hooked or "step" in vars(optimizer):
         raise _Unsuitable("the optimizer is not one of PyTorch's plain elementwise ones")
+    unused = type(optimizer) is optim.Adagrad and not any(
+        s["step"] for s in optimizer.state.values()
+    )
+    if optimizer.state and not unused:
+        raise _Unsuitable("the optimizer starts with a state")
     names = {id(parameter): name for name, parameter in member.model.named_parameters()}
     groups = [
         group | {"params": [names.get(id(parameter)) for parameter in group["params"]]}

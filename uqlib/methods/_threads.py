@@ -39,7 +39,7 @@ def train_in_threads(
                 raise CancelledError
             return objective(rows, epochs_done)
 
-        with channels_last(member.model):
+        with channels_last(member.model, member.optimizer):
             descend([member], member.optimizer, unless_stopped, report)
         member.finish()
         on_done(member)

@@ -1,8 +1,10 @@
 """Train a group of small members as one batched computation."""
 
+import copy
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -12,7 +14,7 @@ from uqlib._inputs import as_labels
 from uqlib.methods._devices import to_model
 from uqlib.methods._evidential import EvidentialLoss
 from uqlib.methods._stacking import Stack
-from uqlib.methods._training import Member, Objective, descend, example_losses
+from uqlib.methods._training import Member, Objective, descend, example_losses, objective_of
 
 
 def train_together(members: Sequence[Member], on_epoch: Callable[[int], object]) -> None:
@@ -25,11 +27,21 @@ def train_together(members: Sequence[Member], on_epoch: Callable[[int], object])
 
 
 def try_together(members: Sequence[Member], rows: Tensor) -> None:
-    """Take one gradient on copies. This raises if ``vmap`` can't batch the model, or not fast."""
+    """Take one gradient on copies, and raise unless the stack's is right and can be found fast."""
+    last = replace(members[-1], model=copy.deepcopy(members[-1].model))
+    for layer in last.model.modules():
+        if getattr(layer, "padding_idx", None) is not None:
+            raise RuntimeError("vmap would train the padding row of an embedding")
+    stack = Stack([member.model for member in members])
     with warnings.catch_warnings(), torch.enable_grad():
         warnings.filterwarnings("error", "There is a performance drop")
-        objective = _objective(members, Stack([member.model for member in members]))
-        objective(rows.expand(len(members), -1), 0.0).sum().backward()
+        _objective(members, stack)(rows.expand(len(members), -1), 0.0).sum().backward()
+        objective_of(last)(rows[None], 0.0).backward()
+    named = [(name, p.grad) for name, p in last.model.named_parameters() if p.grad is not None]
+    expected = torch.cat([gradient.flatten() for _, gradient in named])
+    found = torch.cat([stack.gradient(name)[-1].flatten() for name, _ in named])
+    if (found - expected).norm() > torch.finfo(expected.dtype).eps ** 0.5 * expected.norm():
+        raise RuntimeError("its gradients differ under vmap")
 
 
 def _objective(members: Sequence[Member], stack: Stack) -> Objective:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -73,9 +73,7 @@ class Member:
         return stream_seed(self.recipe.seed, self.index, stream)
 
     def own_loss(self) -> Loss:
-        if isinstance(self.loss, nn.Module):
-            return copy.deepcopy(self.loss).to(self.recipe.device)  # it may hold class weights
-        return self.loss or cross_entropy
+        return _copied_to(self.loss or cross_entropy, self.recipe.device)
 
     def finish(self) -> None:
         """Free what only training needs, and leave the model in evaluation mode."""
@@ -131,7 +129,7 @@ def train_alone(member: Member, on_epoch: Callable[[int], object]) -> None:
     optimizer = member.optimizer
     with (
         seeded(member.seed(Stream.TRAINING_NOISE), member.recipe.device),
-        channels_last(member.model),
+        channels_last(member.model, optimizer),
     ):
         descend([member], optimizer, objective_of(member), on_epoch)
     member.finish()
@@ -187,6 +185,16 @@ def is_frozen_norm(layer: nn.Module) -> bool:
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return nn.functional.cross_entropy(logits, labels, reduction="none")
+
+
+def _copied_to(loss: Any, device: torch.device) -> Loss:
+    """A loss module may hold class weights, and may be wrapped, as in a ``DROLoss``."""
+    if isinstance(loss, nn.Module):
+        return copy.deepcopy(loss).to(device)
+    if is_dataclass(loss) and isinstance(inner := getattr(loss, "loss", None), nn.Module):
+        loss = replace(loss, loss=_copied_to(inner, device))  # type: ignore[type-var]
+    same: Loss = loss
+    return same
 
 
 def _check_finite(
