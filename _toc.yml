@@ -31,6 +31,10 @@ parts:
     chapters:
       - file: chapters/10-sets-of-probabilities
       - file: chapters/11-distributionally-robust-ensembles
+  - caption: Studies
+    chapters:
+      - file: book/ledger
+      - file: book/studies
   - caption: Reference
     chapters:
       - file: book/api/index
@@ -41,6 +45,7 @@ parts:
           - file: book/api/data
           - file: book/api/models
           - file: book/api/viz
+          - file: book/api/studies
           - file: book/api/training
           - file: book/api/credal
       - file: book/bibliography

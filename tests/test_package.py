@@ -19,6 +19,7 @@ MAY_IMPORT = {
     "methods": {"measures"},
     "evaluation": {"measures"},
     "viz": {"measures"},
+    "studies": {"data", "evaluation", "measures", "methods", "models"},
 }
 
 
@@ -37,6 +38,7 @@ def test_data_flows_one_way(part):
                 used = f"{node.module}.{node.names[0].name}".split(".")[1]
                 assert used in {
                     part,
+                    "_files",
                     "_inputs",
                     "_dirichlet",
                     *MAY_IMPORT[part],
@@ -46,8 +48,10 @@ def test_data_flows_one_way(part):
 def test_the_extras_agree_with_the_lock():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     locked = set((ROOT / "constraints.txt").read_text().lower().splitlines())
-    assert {pin for extra in project["optional-dependencies"].values() for pin in extra} <= locked
-    assert all(re.fullmatch(r"[\w-]+>=[\d.]+", bound) for bound in project["dependencies"])
+    extras = project["optional-dependencies"]
+    assert {*extras["book"], *extras["test"]} <= locked
+    bounds = [*project["dependencies"], *extras["studies"], *extras["cluster"]]
+    assert all(re.fullmatch(r"[\w-]+>=[\d.]+", bound) for bound in bounds)
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/api/index.md"])

@@ -14,6 +14,7 @@ from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferen
 
 from book.tools.chapters import BookError, Chapter, code_cells
 from book.tools.comparison import record_of
+from book.tools.ledger import ledger_markdown
 from book.tools.notebooks import KERNELSPEC
 
 
@@ -59,6 +60,12 @@ def _describe_figure(cell: NotebookNode, docname: str) -> None:
     cell.metadata["mystnb"] = {"image": {"alt": record["alt"]}}
 
 
+def fill_ledger(app: Sphinx, docname: str, source: list[str]) -> None:
+    """The ledger's page holds only its introduction, and the records supply the rest."""
+    if docname == "book/ledger":
+        source[0] += ledger_markdown()
+
+
 def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """Thebe is off, yet each page declares its script twice, which throws an error."""
 
@@ -84,6 +91,7 @@ def trim_mathjax(app: Sphinx, error: Exception | None) -> None:
 def setup(app: Sphinx) -> dict[str, bool]:
     register_plugin("sphinxcontrib.bibtex.style.referencing", "round_author_year", RoundAuthorYear)
     app.connect("source-read", restore_prose, priority=100)
+    app.connect("source-read", fill_ledger)
     app.connect("html-page-context", drop_thebe, priority=900)
     app.connect("autodoc-skip-member", skip_tuple_fields)
     app.connect("build-finished", trim_mathjax, priority=900)

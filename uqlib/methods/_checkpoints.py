@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from uqlib._files import FilePath
 from uqlib._inputs import as_labels
 from uqlib.methods._prediction import predict_logits
 from uqlib.methods._randomness import seeded
 from uqlib.methods._storage import (
-    FilePath,
     digest,
     read_members,
     restore,

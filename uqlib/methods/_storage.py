@@ -2,18 +2,16 @@
 
 import hashlib
 import json
-import os
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-FilePath: TypeAlias = str | os.PathLike[str]
+from uqlib._files import FilePath, drafting
 
 FORMAT, VERSION = "uqlib-ensemble", 1
 CONSTANT = "+"
@@ -36,18 +34,8 @@ def write_members(path: FilePath, models: Sequence[nn.Module], **details: Any) -
     target = Path(path).expanduser()
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder. Name a file, such as ensemble.safetensors.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        draft.touch()
-        usual_mode = draft.stat().st_mode  # safetensors would leave it private to its owner
+    with drafting(target) as draft:
         save_file(tensors, draft, {FORMAT: json.dumps(header)})
-        draft.chmod(usual_mode)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def storable_state(model: nn.Module) -> dict[str, Tensor]:

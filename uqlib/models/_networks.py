@@ -52,8 +52,9 @@ def small_cnn(
     dropout: float = 0.0,
     linear: LinearFactory = nn.Linear,
     image_size: tuple[int, int] = (28, 28),
+    channels: int = 1,
 ) -> nn.Sequential:
-    """A network for small grey images that trains in seconds on a laptop.
+    """A network for small images that trains in seconds on a laptop.
 
     Two strided convolutions, of 16 and 32 channels, feed 64 hidden units. ``model[:-1]`` returns
     those 64 features. The activation is SiLU, a smooth ReLU: at a ReLU's kink, rounding decides
@@ -64,6 +65,7 @@ def small_cnn(
         dropout: The dropout rate before each of the two dense layers.
         linear: Builds each dense layer from its two widths.
         image_size: The height and the width of the images.
+        channels: 1 for grey images, and 3 for colour.
 
     Example:
         >>> small_cnn()(torch.zeros(5, 1, 28, 28)).shape
@@ -76,7 +78,7 @@ def small_cnn(
     if dropout:
         head.insert(1, nn.Dropout(dropout))
     body = nn.Sequential(
-        nn.Conv2d(1, 16, 3, stride=2, padding=1),
+        nn.Conv2d(channels, 16, 3, stride=2, padding=1),
         nn.SiLU(),
         nn.Conv2d(16, 32, 3, stride=2, padding=1),
         nn.SiLU(),

@@ -1,0 +1,159 @@
+import json
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+from uqlib import cli, data, methods, models, studies
+from uqlib.studies import _catalogue, _kmnist, _members, _plans
+
+
+def test_the_kmnist_study_equals_the_same_experiment_by_hand(run_tiny):
+    def scaled(examples):
+        return examples.x * (255 / 126), examples.y
+
+    layer = partial(methods.LowRankLinear, rank=4)
+    model = methods.fit_variational(
+        partial(models.mlp, [784, 16, 16, 10], linear=layer),
+        scaled(data.fashion_mnist("train", size=400)),
+        epochs=2,
+        warmup_epochs=10,
+        seed=1000,
+        device="cpu",
+    )
+    x = torch.cat(
+        [scaled(source("test", size=100))[0] for source in (data.fashion_mnist, data.mnist)]
+    )
+    probs = methods.sample_variational(model, x, samples=4, seed=1)
+    score = (probs.var(0, correction=0) / (2 * probs.mean(0))).sum(-1)
+    expected = roc_auc_score(np.arange(200) >= 100, score)
+    assert run_tiny().results[1]["AUROC, sum of C_k"] == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_stopped_run_trains_only_what_is_missing(run_tiny, tmp_path, monkeypatch):
+    seeds = []
+
+    def train(plan, *rest):
+        seeds.append(plan.seed)
+        if len(seeds) == 3:
+            raise KeyboardInterrupt
+        return _plans.train(plan, *rest)
+
+    monkeypatch.setattr(_members, "train", train)
+    with pytest.raises(KeyboardInterrupt):
+        run_tiny(seeds=3, output="record.json")
+    assert not Path("record.json").exists()
+    resumed = run_tiny(seeds=3)
+    assert seeds == [0, 1000, 2000, 2000]
+    monkeypatch.setenv("UQLIB_CACHE", str(tmp_path / "another"))
+    assert run_tiny(seeds=3).results == resumed.results
+
+
+def test_members_are_shared_exactly_when_their_training_is_the_same(run_tiny, tiny, tmp_path):
+    def members_after(**changes):
+        run_tiny(seeds=1, settings=tiny | changes)
+        return len(list(tmp_path.glob("cache/members/*.safetensors")))
+
+    assert [members_after(), members_after(samples=3), members_after(rate=0.01)] == [1, 1, 2]
+    with np.load(path := tmp_path / "data/fashion-mnist/train.npz") as stored:
+        relabelled = {"inputs": stored["inputs"], "labels": stored["labels"][::-1]}
+    np.savez(path, **relabelled)
+    assert members_after() == 3
+
+
+def test_the_keys_of_cached_members_never_change():
+    (plan,) = _kmnist.plans(_kmnist.Settings(), 0)["low-rank"]
+    assert plan.key("fingerprint") == "dccc458f47513f17ede853223561bba5"
+
+
+@pytest.mark.parametrize("suffix", ["safetensors", "json"])
+def test_a_damaged_member_says_what_to_delete(suffix, run_tiny, tmp_path):
+    run_tiny(seeds=1)
+    next(tmp_path.glob(f"cache/members/*.{suffix}")).write_text("{")
+    with pytest.raises(ValueError, match=r"\.safetensors.*Delete it"):
+        run_tiny(seeds=1)
+
+
+def test_a_bad_test_set_is_found_before_training(run_tiny, tmp_path):
+    (tmp_path / "data/kmnist/test.npz").write_text("")
+    with pytest.raises(ValueError, match=r"kmnist.*is damaged"):
+        run_tiny()
+    assert not list(tmp_path.glob("cache/members/*"))
+
+
+def test_a_record_holds_its_provenance_and_reads_back(run_tiny):
+    record = run_tiny(output="new folder/é.json")
+    assert studies.load_record("new folder/é.json") == record
+    assert record.settings["width"] == 16
+    assert [len(value) for value in record.data.values()] == [64] * 3
+    assert record.software["torch"] == torch.__version__
+    assert f"threads: {torch.get_num_threads()}" in record.hardware[0]
+    assert record.table().loc["accuracy", 1] == record.results[1]["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"output": "data/kmnist/test.npz"}, "never replaced"),
+        ({"output": _catalogue.SHIPPED / "new.json"}, "ship with uqlib"),
+        ({"scale": "gpu"}, "scale must be"),
+        ({"seeds": 0}, "seeds must be"),
+        ({"device": "gpu"}, "not a device"),
+        ({"settings": {"epoch": 1}}, "no setting 'epoch'"),
+    ],
+)
+def test_bad_arguments_stop_it_at_once(change, message, run_tiny, tmp_path):
+    with pytest.raises((ValueError, FileExistsError), match=message):
+        run_tiny(**change)
+    assert not (tmp_path / "cache").exists()
+
+
+def test_mixed_precision_trains_a_nearby_member_in_single_precision(
+    run_tiny, tmp_path, monkeypatch
+):
+    single = run_tiny().table()
+    monkeypatch.setenv("UQLIB_CACHE", str(tmp_path / "another"))
+    monkeypatch.setattr(_plans, "uses_mixed_precision", lambda device: True)
+    assert 0 < (run_tiny().table() - single).abs().max(axis=None) < 0.05
+
+
+@pytest.mark.parametrize("scale", ["cpu", "paper"])
+def test_the_retinopathy_study_runs_for_a_few_steps(scale, tmp_path):
+    quick = {"epochs": 1, "members": 2, "samples": 2, "pretrained": False, "side": 32}
+    run = partial(studies.run, "retinopathy", scale=scale, seeds=1, settings=quick, progress=False)
+    if scale == "paper":
+        with pytest.raises(FileNotFoundError, match="FOLDER/retinopathy/train/0"):
+            run()
+        for index, pixels in enumerate(torch.randint(256, (10, 40, 50, 3)).byte().numpy()):
+            folder = tmp_path / "data/retinopathy" / ["train", "test"][index // 5] / str(index % 5)
+            folder.mkdir(parents=True)
+            Image.fromarray(pixels).save(folder / "eye.jpeg")
+    record = run()
+    assert studies.ledger(record)["ours"].between(-1, 1).all()
+    assert set(record.chosen) <= set(record.settings)
+    assert bool(record.chosen) == (scale == "paper")
+    figures = record.results[0]
+    at_random = figures["ensemble: AUSC, random"], 0.95 * figures["ensemble: FNR at 80%, random"]
+    assert at_random[0] == pytest.approx(at_random[1])
+
+
+def test_the_command_lists_runs_and_explains(tiny, capsys, monkeypatch):
+    assert cli.main(["study", "list"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == [
+        *studies.available()
+    ]
+
+    monkeypatch.setitem(_kmnist.STUDY.scales, "paper", replace(_kmnist.Settings(), **tiny))
+    assert cli.main(["study", "run", "kmnist", "--scale", "paper", "--seeds", "2"]) == 0
+    (path,) = Path().glob("kmnist-paper-*.json")
+    assert len(json.loads(path.read_text())["results"]) == 2
+    assert "not run: MIMIC-III" in capsys.readouterr().out
+
+    assert cli.main(["study", "run", "kmnsit"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "no study called 'kmnsit'" in line

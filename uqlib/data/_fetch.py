@@ -1,0 +1,131 @@
+"""Whole public data sets, from a local folder or else from their official source."""
+
+import http.client
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from uqlib._files import cache_folder, data_folders, drafting
+from uqlib._inputs import check_count
+from uqlib.data._labelled import Labelled
+from uqlib.data._sources import SOURCES, Arrays, checksum
+
+VERSION = 1
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def fetch(name: str, split: str, *, size: int | None = None) -> Labelled:
+    """A whole public data set, downloaded on first use. :ref:`study-data` lists them.
+
+    The folders in ``UQLIB_DATA`` are searched first, and then the cache. A download needs
+    torchvision.
+
+    Args:
+        name: ``"fashion-mnist"``, ``"kmnist"``, ``"mnist"`` or ``"retinamnist"``.
+        split: ``"train"``, ``"test"``, or for RetinaMNIST also ``"val"``.
+        size: Take only the first rows. A file with fewer is an error.
+
+    Returns:
+        Images of shape ``(size, channels, height, width)`` with pixels from 0 to 1, and labels.
+
+    Raises:
+        OSError: The data is missing and can't be downloaded. The message says what to put where.
+    """
+    if name not in SOURCES:
+        raise ValueError(f"name must be one of {list(SOURCES)}, but it is {name!r}.")
+    splits = SOURCES[name].splits
+    if split not in splits:
+        raise ValueError(f"{name} has the splits {list(splits)}, but split is {split!r}.")
+    size = splits[split].rows if size is None else size
+    check_count(size, "size")
+    if size > splits[split].rows:
+        raise ValueError(f"size is {size:,}, but {name} has {splits[split].rows:,} {split} rows.")
+
+    inputs, labels = _find(name, split, size) or _download(name, split)
+    pixels = torch.tensor(inputs[:size])
+    x = pixels[:, None] if pixels.ndim == 3 else pixels.permute(0, 3, 1, 2).contiguous()
+    return Labelled(x.float().div_(255), torch.tensor(labels[:size]).long())
+
+
+def _find(name: str, split: str, size: int) -> Arrays | None:
+    for folder in data_folders():
+        packed = [folder / name / f"{split}.npz"]
+        for paths in (packed, [folder / name / file for file in SOURCES[name].file_names(split)]):
+            if all(path.is_file() for path in paths):
+                inputs, labels = _read(paths, name, split, packed=paths is packed)
+                if len(labels) < size:
+                    raise ValueError(
+                        f"{paths[0]} holds {len(labels):,} rows, but {size:,} are needed. "
+                        "Move it away, so that the whole set is downloaded."
+                    )
+                return inputs, labels
+    return None
+
+
+def _read(paths: list[Path], name: str, split: str, *, packed: bool) -> Arrays:
+    try:
+        if not packed:
+            return _checked(*SOURCES[name].read(paths, split), name, split, may_be_partial=False)
+        with np.load(paths[0]) as npz:
+            version = int(npz.get("version", 1))
+            if version <= VERSION:
+                return _checked(npz["inputs"], npz["labels"], name, split, may_be_partial=True)
+    except _UNREADABLE as error:
+        raise ValueError(
+            f"{' or '.join(map(str, paths))} is damaged, or is not the {split} split of {name}. "
+            "Replace it, or delete it so that it is downloaded again."
+        ) from error
+    raise ValueError(f"{paths[0]} has format version {version}, which needs a newer uqlib.")
+
+
+def _checked(
+    inputs: np.ndarray, labels: np.ndarray, name: str, split: str, *, may_be_partial: bool
+) -> Arrays:
+    expected = SOURCES[name].splits[split]
+    images = inputs.dtype == np.uint8 and inputs.ndim in (3, 4)
+    if not images or labels.dtype.kind not in "iu" or labels.shape != inputs.shape[:1]:
+        raise ValueError("It must hold images of bytes, and a whole number for each.")
+    partial = may_be_partial and len(labels) < expected.rows
+    if not partial and checksum(inputs, labels) != expected.sha256:
+        raise ValueError("Its checksum is wrong.")
+    return inputs, labels
+
+
+def _download(name: str, split: str) -> Arrays:
+    source, folder = SOURCES[name], cache_folder() / "data" / name
+    wanted = source.file_names(split)
+    cure = f"put {' and '.join(wanted)} in {folder}, or in a folder {name} under UQLIB_DATA"
+    try:
+        from torchvision.datasets.utils import download_url
+    except ImportError as error:
+        raise OSError(f"{name} is not on this computer. Install torchvision, or {cure}.") from error
+
+    folder.mkdir(parents=True, exist_ok=True)
+    # A download that is cut short must not be taken for a damaged copy next time.
+    with tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as scratch:
+        for original in (file for file in source.originals() if file.name in wanted):
+            failures = []
+            for url in original.urls:
+                try:
+                    download_url(url, scratch, original.name, original.md5)
+                    break
+                except (OSError, RuntimeError, http.client.HTTPException) as error:
+                    failures.append(f"{url} ({error})")
+            else:
+                raise OSError(f"Could not download {' or '.join(failures)}. Try again, or {cure}.")
+        inputs, labels = _read([Path(scratch, file) for file in wanted], name, split, packed=False)
+    with drafting(folder / f"{split}.npz") as draft, draft.open("wb") as file:
+        np.savez_compressed(file, inputs=inputs, labels=labels.astype(np.int64), version=VERSION)
+    return inputs, labels

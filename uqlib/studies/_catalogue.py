@@ -1,0 +1,32 @@
+"""The studies, and the records of them that ship with the package."""
+
+from pathlib import Path
+from typing import Any
+
+from uqlib.studies import _kmnist, _retinopathy
+from uqlib.studies._records import Record, load_record
+from uqlib.studies._study import Study
+
+SHIPPED = Path(__file__).parent / "records"
+STUDIES: dict[str, Study[Any]] = {s.name: s for s in (_retinopathy.STUDY, _kmnist.STUDY)}
+
+
+def available() -> dict[str, str]:
+    """The name of each study, with its title.
+
+    Example:
+        >>> available()["kmnist"]
+        'Out-of-distribution detection: Fashion-MNIST against KMNIST'
+    """
+    return {name: study.title for name, study in STUDIES.items()}
+
+
+def shipped_record(name: str) -> Record:
+    """The record of the book's own run of a study, at the ``cpu`` scale."""
+    return load_record(SHIPPED / f"{find_study(name).name}.json")
+
+
+def find_study(name: str) -> Study[Any]:
+    if name not in STUDIES:
+        raise ValueError(f"There is no study called {name!r}. Choose from {', '.join(STUDIES)}.")
+    return STUDIES[name]

@@ -1,0 +1,51 @@
+"""Set a record beside the published claims, with one rule for every verdict."""
+
+import math
+
+import pandas as pd
+
+from uqlib import evaluation
+from uqlib.studies._catalogue import find_study, shipped_record
+from uqlib.studies._records import Record
+from uqlib.studies._study import Claim
+
+REPRODUCED, NOT_REPRODUCED = "reproduced", "not reproduced at this scale"
+INCONCLUSIVE, NOT_RUN = "inconclusive", "not run"
+
+
+def ledger(record: Record | str) -> pd.DataFrame:
+    """A row for each published claim that a study tests, with its verdict.
+
+    Each claim gives a range in which it holds. It is *reproduced* if our 95% interval over the
+    seeds lies inside that range, *not reproduced at this scale* if it lies wholly outside, and
+    otherwise *inconclusive*.
+
+    Args:
+        record: A record, or the name of a study for the book's own.
+
+    Returns:
+        The columns ``claim``, ``published``, ``holds if``, ``ours``, ``low``, ``high`` and
+        ``verdict``.
+    """
+    record = shipped_record(record) if isinstance(record, str) else record
+    return pd.DataFrame([_row(claim, record) for claim in find_study(record.study).claims])
+
+
+def verdict(low: float, high: float, holds_in: tuple[float, float]) -> str:
+    if holds_in[0] < low and high < holds_in[1]:
+        return REPRODUCED
+    return NOT_REPRODUCED if high <= holds_in[0] or low >= holds_in[1] else INCONCLUSIVE
+
+
+def _row(claim: Claim, record: Record) -> dict[str, object]:
+    least, most = claim.holds_in
+    ours = low = high = math.nan
+    if claim.result is None or not {claim.result, claim.minus} <= {None, *record.results[0]}:
+        condition, outcome = "", f"{NOT_RUN}: {claim.reason or 'this record lacks the figure'}"
+    else:
+        values = [r[claim.result] - (r[claim.minus] if claim.minus else 0) for r in record.results]
+        condition = f"above {least:g}" if most == math.inf else f"{least:.3f} to {most:.3f}"
+        ours, low, high = evaluation.t_interval(values) if values[1:] else (values[0], low, high)
+        outcome = verdict(low, high, claim.holds_in)
+    row = {"claim": claim.text, "published": claim.published, "holds if": condition}
+    return row | {"ours": ours, "low": low, "high": high, "verdict": outcome}

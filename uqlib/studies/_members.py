@@ -1,0 +1,91 @@
+"""Trained members in the cache, where every study and every resumed run can find them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+from tqdm.auto import tqdm
+
+from uqlib import methods
+from uqlib._files import cache_folder, drafting
+from uqlib.studies._plans import Conditions, Plan, Trained, train
+
+CONNECT_SECONDS = 30
+
+
+class Members:
+    """``fingerprints`` maps each plan to that of its training data."""
+
+    def __init__(self, fingerprints: Mapping[Plan, str]) -> None:
+        self._fingerprints = fingerprints
+        self._folder = cache_folder() / "members"
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def train_missing(self, conditions: Conditions, scheduler: str | None) -> None:
+        missing = [plan for plan in self._fingerprints if not self._path(plan).exists()]
+        if not missing:
+            return
+        finished: Iterator[tuple[Plan, Trained]]
+        if scheduler is None:
+            finished = ((p, train(p, self._fingerprints[p], conditions)) for p in missing)
+        else:
+            finished = self._on_cluster(missing, conditions._replace(progress=False), scheduler)
+        total, shown = len(self._fingerprints), {} if conditions.progress else {"disable": True}
+        bar = tqdm(total=total, initial=total - len(missing), desc="Members", smoothing=0, **shown)
+        with bar:
+            for plan, trained in finished:
+                self._store(plan, trained)
+                bar.update()
+
+    def load(self, plan: Plan, device: str | None) -> nn.Module:
+        try:
+            return methods.load_ensemble(
+                self._path(plan), plan.network.build, device=device
+            ).members[0]
+        except ValueError as error:
+            raise ValueError(f"{error} Delete it to train that member again.") from error
+
+    def cost(self, plan: Plan) -> dict[str, Any]:
+        try:
+            cost = json.loads(self._path(plan).with_suffix(".json").read_text("utf-8"))
+            return {"seconds": float(cost["seconds"]), "hardware": str(cost["hardware"])}
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise ValueError(
+                f"The notes beside {self._path(plan)} are missing or damaged. "
+                "Delete it to train that member again."
+            ) from error
+
+    def _path(self, plan: Plan) -> Path:
+        return self._folder / f"{plan.key(self._fingerprints[plan])}.safetensors"
+
+    def _store(self, plan: Plan, trained: Trained) -> None:
+        # The weights go last, since they mark the member as finished.
+        with drafting(self._path(plan).with_suffix(".json")) as draft:
+            draft.write_text(json.dumps(trained.cost | {"plan": repr(plan)}), "utf-8")
+        with drafting(self._path(plan)) as draft:
+            draft.write_bytes(trained.file)
+
+    def _on_cluster(
+        self, plans: list[Plan], conditions: Conditions, scheduler: str
+    ) -> Iterator[tuple[Plan, Trained]]:
+        """Dask itself hands a dead worker's members to another."""
+        try:
+            from distributed import Client, as_completed
+        except ImportError as error:
+            raise OSError("A scheduler needs Dask: install uqlib's cluster extra.") from error
+        try:
+            client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"There is no Dask scheduler at {scheduler}. Start one with `dask scheduler`, "
+                "and give its address, such as tcp://HOST:8786."
+            ) from error
+        with client:
+            futures = {
+                client.submit(train, plan, self._fingerprints[plan], conditions, pure=False): plan
+                for plan in plans
+            }
+            for future in as_completed(futures, loop=client.loop):
+                yield futures.pop(future), future.result()

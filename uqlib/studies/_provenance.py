@@ -1,0 +1,50 @@
+"""Which code and which machine made a result."""
+
+import platform
+import re
+import subprocess
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+
+import torch
+
+import uqlib
+
+
+def hardware(device: torch.device, *, mixed: bool) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device) + (", mixed precision" if mixed else "")
+    name = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    return f"{name}, {device.type}, threads: {torch.get_num_threads()}"
+
+
+def software() -> dict[str, str | None]:
+    return {
+        "uqlib": uqlib.__version__,
+        "revision": _checkout_revision() or _installed_revision(),
+        "torch": str(torch.__version__),
+        "python": platform.python_version(),
+    }
+
+
+def _checkout_revision() -> str | None:
+    def git(*arguments: str) -> str:
+        command = ["git", "-C", str(Path(uqlib.__file__).parent), *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    with suppress(OSError, subprocess.CalledProcessError):
+        git("ls-files", "--error-unmatch", "__init__.py")  # not some project that holds our venv
+        changed = git("status", "--porcelain", "--", "*.py")
+        return git("rev-parse", "HEAD") + ("+changes" if changed else "")
+    return None
+
+
+def _installed_revision() -> str | None:
+    """pip notes the commit when it installs from a git URL."""
+    with suppress(PackageNotFoundError, IndexError):
+        origin = distribution("uqlib").read_text("direct_url.json") or ""
+        return str(re.findall(r'"commit_id":\s*"(\w+)"', origin)[0])
+    return None

@@ -1,0 +1,109 @@
+"""Run a study: train the members that the cache lacks, evaluate each seed, and keep a record."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from tqdm.auto import tqdm
+
+import uqlib
+from uqlib._files import FilePath
+from uqlib._inputs import check_count
+from uqlib.methods._devices import resolve_device
+from uqlib.studies._catalogue import SHIPPED, find_study
+from uqlib.studies._members import Members
+from uqlib.studies._plans import Conditions
+from uqlib.studies._provenance import software
+from uqlib.studies._records import Record, write_record
+from uqlib.studies._study import Study
+
+
+def run(
+    name: str,
+    *,
+    scale: Literal["cpu", "paper"] = "cpu",
+    seeds: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    output: FilePath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Record:
+    """Run one of the :func:`available` studies. Repeat the call to resume it.
+
+    Args:
+        name: Which study.
+        scale: ``"cpu"`` suits a laptop. ``"paper"`` has the published data and networks.
+        seeds: How many times to repeat it. The default is as many as the book's record has.
+        device: Where to train and predict. The default is each machine's best device.
+        scheduler: The address of a Dask scheduler, whose workers then do the training.
+        output: A new file to write the record to.
+        settings: Changes to the scale's settings, by name. A record lists them all.
+        progress: Whether to show progress, and the time that is left.
+    """
+    study = find_study(name)
+    chosen = _settings(study, scale, settings or {})
+    seeds = study.seeds if seeds is None else seeds
+    check_count(seeds, "seeds")
+    resolve_device(device)
+    path = None if output is None else _new_file(output)
+    versions = software()
+
+    runs = [study.plans(chosen, seed) for seed in range(seeds)]
+    plans = [plan for groups in runs for group in groups.values() for plan in group]
+    # Reading all the data now finds a missing test set before the training, and not after it.
+    every_set = dict.fromkeys([*(plan.train for plan in plans), *study.test_sets(chosen)])
+    fingerprints = {rows: rows.fingerprint() for rows in every_set}
+    members = Members({plan: fingerprints[plan.train] for plan in plans})
+    conditions = Conditions(uqlib.__version__, torch.get_num_threads(), device, progress)
+    members.train_missing(conditions, scheduler)
+
+    start, results = time.perf_counter(), []
+    for seed, groups in enumerate(
+        tqdm(runs, "Evaluating", **({} if progress else {"disable": True}))
+    ):
+        models = {kind: [members.load(p, device) for p in group] for kind, group in groups.items()}
+        results.append(study.evaluate(chosen, models, seed))
+    costs = [members.cost(plan) for plan in dict.fromkeys(plans)]
+    record = Record(
+        study=name,
+        scale=scale,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        results=results,
+        settings=json.loads(json.dumps(asdict(chosen))),
+        chosen=list(study.chosen) if scale == "paper" else [],
+        data={str(rows): fingerprint for rows, fingerprint in fingerprints.items()},
+        software=versions,
+        hardware=sorted({cost["hardware"] for cost in costs}),
+        seconds={
+            "training": round(sum(cost["seconds"] for cost in costs), 1),
+            "evaluation": round(time.perf_counter() - start, 1),
+        },
+    )
+    if path is not None:
+        write_record(record, _new_file(path))
+    return record
+
+
+def _settings(study: Study[Any], scale: str, changes: Mapping[str, Any]) -> Any:
+    if scale not in study.scales:
+        raise ValueError(f"scale must be one of {list(study.scales)}, but it is {scale!r}.")
+    known = asdict(study.scales[scale])
+    if unknown := [name for name in changes if name not in known]:
+        raise ValueError(f"{study.name} has no setting {unknown[0]!r}. It has {', '.join(known)}.")
+    return replace(study.scales[scale], **changes)
+
+
+def _new_file(output: FilePath) -> Path:
+    path = Path(output).expanduser()
+    if path.resolve().is_relative_to(SHIPPED.resolve()):
+        raise ValueError(f"{path} is among the records that ship with uqlib. Write elsewhere.")
+    if path.exists():
+        raise FileExistsError(f"{path} exists, and a record is never replaced. Name a new file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
