@@ -103,6 +103,8 @@ def test_a_partial_file_never_makes_a_smaller_experiment(tmp_path):
     assert len(data.fetch("kmnist", "test", size=3).y) == 3
     with pytest.raises(ValueError, match="holds 4 rows, but 6 are needed"):
         data.fetch("kmnist", "test")
+    write_originals(tmp_path / "cache" / "data" / "kmnist")
+    assert_whole(data.fetch("kmnist", "test"))
 
 
 @pytest.mark.parametrize(

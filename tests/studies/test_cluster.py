@@ -1,12 +1,13 @@
 """A real Dask scheduler and two worker processes, all on loopback."""
 
+import os
+import signal
 import socket
-import time
-from concurrent.futures import ThreadPoolExecutor
+import sys
 
 import pytest
 import torch
-from distributed import Client, LocalCluster
+from distributed import LocalCluster
 
 from uqlib.studies import _members, _plans
 from uqlib.studies._kmnist import Settings, plans
@@ -20,27 +21,32 @@ def one_thread():
     torch.set_num_threads(before)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.usefixtures("one_thread")
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(
-    run_tiny, tiny, tmp_path, monkeypatch
+def test_a_cluster_with_a_killed_worker_and_a_failure_gives_the_local_results(
+    run_tiny, tmp_path, monkeypatch
 ):
-    options = {"seeds": 6, "settings": tiny | {"epochs": 30}}
-    local = run_tiny(**options)
+    def troubled(plan, *rest):
+        first_try = not (tmp_path / f"tried {plan.seed}").exists()
+        (tmp_path / f"tried {plan.seed}").touch()
+        if plan.seed == 0 and not (tmp_path / "mended").exists():
+            raise MemoryError("no room")
+        if first_try and plan.seed == 2000:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return _plans.train(plan, *rest)
+
+    local = run_tiny(seeds=5)
     monkeypatch.setenv("UQLIB_CACHE", str(tmp_path / "another"))
+    monkeypatch.setattr(_members, "train", troubled)
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster,
-        Client(cluster, set_as_default=False) as client,
-        ThreadPoolExecutor() as background,
-    ):
-        running = background.submit(run_tiny, scheduler=cluster.scheduler_address, **options)
-        while not (list(tmp_path.glob("another/members/*.safetensors")) or running.done()):
-            time.sleep(0.01)
-        busy = next(address for address, tasks in client.processing().items() if tasks)
-        victim = next(n for n in cluster.workers.values() if n.worker_address == busy)
-        cluster.loop.add_callback(victim.process.process.kill)
-        spread = running.result()
-        assert busy not in client.processing()
+    with LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster:
+        before = set(cluster.scheduler.workers)
+        with pytest.raises(OSError, match=r"1 of 5 members failed.*no room"):
+            run_tiny(seeds=5, scheduler=cluster.scheduler_address)
+        assert len(before - set(cluster.scheduler.workers)) == 1
+        assert len(list(tmp_path.glob("another/members/*.safetensors"))) == 4
+        (tmp_path / "mended").touch()
+        spread = run_tiny(seeds=5, scheduler=cluster.scheduler_address)
     assert spread.results == local.results
     assert spread.hardware == local.hardware
 

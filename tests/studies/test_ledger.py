@@ -40,7 +40,7 @@ def test_a_bad_record_is_refused(edit, message):
         ([0.900, 0.901, 0.902], "not reproduced at this scale", "reproduced"),
         ([0.600, 0.601, 0.602], "not reproduced at this scale", "not reproduced at this scale"),
         ([0.650, 0.735, 0.820], "inconclusive", "inconclusive"),
-        ([0.700, 0.700, 0.700], "not reproduced at this scale", "not reproduced at this scale"),
+        ([0.700, 0.700, 0.700], "inconclusive", "inconclusive"),
         ([0.735], "inconclusive", "inconclusive"),
     ],
 )
@@ -63,6 +63,6 @@ def test_a_shipped_record_is_of_todays_settings_and_covers_its_claims(name):
     record, study = studies.shipped_record(name), STUDIES[name]
     assert record.settings == json.loads(json.dumps(asdict(study.scales["cpu"])))
     assert len(record.results) == study.seeds >= 3
-    assert len(record.software["revision"]) == 40
+    assert all(len(code["revision"]) == 40 for code in [record.software, *record.trained_by])
     unrun = studies.ledger(name).verdict.str.startswith("not run")
     assert unrun.tolist() == [bool(claim.reason) for claim in study.claims]

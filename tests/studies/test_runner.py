@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 
@@ -59,7 +59,8 @@ def test_members_are_shared_exactly_when_their_training_is_the_same(run_tiny, ti
         run_tiny(seeds=1, settings=tiny | changes)
         return len(list(tmp_path.glob("cache/members/*.safetensors")))
 
-    assert [members_after(), members_after(samples=3), members_after(rate=0.01)] == [1, 1, 2]
+    assert [members_after(), members_after(samples=np.int64(3), warmup_epochs=10)] == [1, 1]
+    assert members_after(rate=0.01) == 2
     with np.load(path := tmp_path / "data/fashion-mnist/train.npz") as stored:
         relabelled = {"inputs": stored["inputs"], "labels": stored["labels"][::-1]}
     np.savez(path, **relabelled)
@@ -69,6 +70,22 @@ def test_members_are_shared_exactly_when_their_training_is_the_same(run_tiny, ti
 def test_the_keys_of_cached_members_never_change():
     (plan,) = _kmnist.plans(_kmnist.Settings(), 0)["low-rank"]
     assert plan.key("fingerprint") == "dccc458f47513f17ede853223561bba5"
+
+
+def test_the_defaults_that_keys_leave_out_never_change():
+    plan = _plans.Plan(_plans.Rows("mnist", "train"), _plans.Network("mlp", 10), 0, 1)
+    rows, network, *steps = astuple(plan)
+    assert rows[:5] == ("mnist", "train", 0, None, 255)
+    assert network[:7] == ("mlp", 10, (), 1, None, 0, False)
+    assert steps[:6] == [0, 1, 128, 1e-3, False, 0]
+
+
+def test_a_record_names_the_code_that_trained_its_cached_members(run_tiny, monkeypatch):
+    first = run_tiny(seeds=1).software
+    monkeypatch.setattr("uqlib.__version__", "99")
+    record = run_tiny(seeds=2)
+    assert record.trained_by == [first, record.software]
+    assert record.software["uqlib"] == "99"
 
 
 @pytest.mark.parametrize("suffix", ["safetensors", "json"])
@@ -105,6 +122,7 @@ def test_a_record_holds_its_provenance_and_reads_back(run_tiny):
         ({"seeds": 0}, "seeds must be"),
         ({"device": "gpu"}, "not a device"),
         ({"settings": {"epoch": 1}}, "no setting 'epoch'"),
+        ({"settings": {"samples": 0}}, "samples must be"),
     ],
 )
 def test_bad_arguments_stop_it_at_once(change, message, run_tiny, tmp_path):
@@ -124,7 +142,7 @@ def test_mixed_precision_trains_a_nearby_member_in_single_precision(
 
 @pytest.mark.parametrize("scale", ["cpu", "paper"])
 def test_the_retinopathy_study_runs_for_a_few_steps(scale, tmp_path):
-    quick = {"epochs": 1, "members": 2, "samples": 2, "pretrained": False, "side": 32}
+    quick = {"epochs": 1, "members": 2, "samples": 2, "pretrained": False, "side": 28}
     run = partial(studies.run, "retinopathy", scale=scale, seeds=1, settings=quick, progress=False)
     if scale == "paper":
         with pytest.raises(FileNotFoundError, match="FOLDER/retinopathy/train/0"):
@@ -133,10 +151,15 @@ def test_the_retinopathy_study_runs_for_a_few_steps(scale, tmp_path):
             folder = tmp_path / "data/retinopathy" / ["train", "test"][index // 5] / str(index % 5)
             folder.mkdir(parents=True)
             Image.fromarray(pixels).save(folder / "eye.jpeg")
+            (folder / "._eye.jpeg").write_text("left by a copy")
+        (folder / "notes.txt").write_text("grade 4")
+        with pytest.raises(ValueError, match=r"notes\.txt is not an image"):
+            run()
+        (folder / "notes.txt").unlink()
     record = run()
     assert studies.ledger(record)["ours"].between(-1, 1).all()
     assert set(record.chosen) <= set(record.settings)
-    assert bool(record.chosen) == (scale == "paper")
+    assert ("body" in record.chosen) == (scale == "cpu")
     figures = record.results[0]
     at_random = figures["ensemble: AUSC, random"], 0.95 * figures["ensemble: FNR at 80%, random"]
     assert at_random[0] == pytest.approx(at_random[1])

@@ -1,6 +1,7 @@
 """Whole public data sets, from a local folder or else from their official source."""
 
 import http.client
+import logging
 import tempfile
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from uqlib.data._labelled import Labelled
 from uqlib.data._sources import SOURCES, Arrays, checksum
 
 VERSION = 1
+_log = logging.getLogger("uqlib")
 _UNREADABLE = (
     OSError,
     EOFError,
@@ -60,17 +62,21 @@ def fetch(name: str, split: str, *, size: int | None = None) -> Labelled:
 
 
 def _find(name: str, split: str, size: int) -> Arrays | None:
+    short = None
     for folder in data_folders():
         packed = [folder / name / f"{split}.npz"]
         for paths in (packed, [folder / name / file for file in SOURCES[name].file_names(split)]):
             if all(path.is_file() for path in paths):
                 inputs, labels = _read(paths, name, split, packed=paths is packed)
-                if len(labels) < size:
-                    raise ValueError(
-                        f"{paths[0]} holds {len(labels):,} rows, but {size:,} are needed. "
-                        "Move it away, so that the whole set is downloaded."
-                    )
-                return inputs, labels
+                if len(labels) >= size:
+                    if len(labels) < SOURCES[name].splits[split].rows:
+                        _log.warning(
+                            "%s is only part of its split, so no checksum applies.", paths[0]
+                        )
+                    return inputs, labels
+                short = short or f"{paths[0]} holds {len(labels):,} rows, but {size:,} are needed."
+    if short:
+        raise ValueError(f"{short} Move it away, so that the whole set is downloaded.")
     return None
 
 

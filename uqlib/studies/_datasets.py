@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -47,6 +49,25 @@ class Rows:
         return hashed.hexdigest()
 
 
+class _PreparedImages(Dataset[tuple[Tensor, int]]):
+    """Each image is cropped to a square and shrunk once, and then kept in memory as bytes."""
+
+    def __init__(self, files: list[tuple[Path, int]], side: int) -> None:
+        self._files, self._side = files, side
+        self._pixels: dict[int, Tensor] = {}
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        path, grade = self._files[index]
+        if index not in self._pixels:
+            with Image.open(path) as image:
+                square = ImageOps.fit(image.convert("RGB"), (self._side, self._side))
+            self._pixels[index] = torch.tensor(np.asarray(square)).permute(2, 0, 1)
+        return self._pixels[index] / 255, grade
+
+
 @dataclass(frozen=True)
 class Photographs:
     """Graded images that need registration, in ``NAME/SPLIT/GRADE/`` under ``UQLIB_DATA``."""
@@ -59,23 +80,33 @@ class Photographs:
         return f"{self.name}/{self.split}"
 
     def load(self) -> Dataset[Any]:
-        from torchvision import datasets, transforms
-
-        steps = [transforms.Resize(self.side), transforms.CenterCrop(self.side)]
-        images: Dataset[Any] = datasets.ImageFolder(
-            self._folder(), transforms.Compose([*steps, transforms.ToTensor()])
-        )
-        return images
+        return _PreparedImages(self._files(), self.side)
 
     def blocks(self) -> Iterator[tuple[Tensor, Tensor]]:
         return iter(DataLoader(self.load(), PHOTOGRAPH_BLOCK_ROWS, generator=torch.Generator()))
 
     def fingerprint(self) -> str:
         """Of the files' names and sizes, since their contents run to tens of gigabytes."""
-        folder = self._folder()
-        files = sorted(path for path in folder.glob("*/*") if not path.name.startswith("."))
-        listing = [(path.relative_to(folder).as_posix(), path.stat().st_size) for path in files]
+        listing = []
+        for path, grade in self._files():
+            try:
+                Image.open(path).close()
+            except OSError as error:
+                raise ValueError(f"{path} is not an image. Move it out of the folder.") from error
+            listing.append((grade, path.name, path.stat().st_size))
         return hashlib.sha256(repr(listing).encode()).hexdigest()
+
+    def _files(self) -> list[tuple[Path, int]]:
+        folder = self._folder()
+        files = [
+            (path, grade)
+            for grade in range(GRADES)
+            for path in sorted((folder / str(grade)).rglob("*"))
+            if path.is_file() and not path.name.startswith(".")
+        ]
+        if not files:
+            raise ValueError(f"{folder} holds no images.")
+        return files
 
     def _folder(self) -> Path:
         grades = [str(grade) for grade in range(GRADES)]

@@ -18,7 +18,7 @@ def ledger(record: Record | str) -> pd.DataFrame:
 
     Each claim gives a range in which it holds. It is *reproduced* if our 95% interval over the
     seeds lies inside that range, *not reproduced at this scale* if it lies wholly outside, and
-    otherwise *inconclusive*.
+    otherwise *inconclusive*, as it is if the seeds show no spread at all.
 
     Args:
         record: A record, or the name of a study for the book's own.
@@ -28,6 +28,8 @@ def ledger(record: Record | str) -> pd.DataFrame:
         ``verdict``.
     """
     record = shipped_record(record) if isinstance(record, str) else record
+    if not isinstance(record, Record):
+        raise ValueError("record must be a study's name or a Record. Open a file with load_record.")
     return pd.DataFrame([_row(claim, record) for claim in find_study(record.study).claims])
 
 
@@ -46,6 +48,6 @@ def _row(claim: Claim, record: Record) -> dict[str, object]:
         values = [r[claim.result] - (r[claim.minus] if claim.minus else 0) for r in record.results]
         condition = f"above {least:g}" if most == math.inf else f"{least:.3f} to {most:.3f}"
         ours, low, high = evaluation.t_interval(values) if values[1:] else (values[0], low, high)
-        outcome = verdict(low, high, claim.holds_in)
+        outcome = verdict(low, high, claim.holds_in) if high - low > 1e-12 else INCONCLUSIVE
     row = {"claim": claim.text, "published": claim.published, "holds if": condition}
     return row | {"ours": ours, "low": low, "high": high, "verdict": outcome}

@@ -1,7 +1,10 @@
 """Trained members in the cache, where every study and every resumed run can find them."""
 
 import json
+import warnings
+from asyncio import CancelledError
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +34,7 @@ class Members:
         if scheduler is None:
             finished = ((p, train(p, self._fingerprints[p], conditions)) for p in missing)
         else:
-            finished = self._on_cluster(missing, conditions._replace(progress=False), scheduler)
+            finished = self._on_cluster(missing, conditions, scheduler)
         total, shown = len(self._fingerprints), {} if conditions.progress else {"disable": True}
         bar = tqdm(total=total, initial=total - len(missing), desc="Members", smoothing=0, **shown)
         with bar:
@@ -40,17 +43,16 @@ class Members:
                 bar.update()
 
     def load(self, plan: Plan, device: str | None) -> nn.Module:
+        blank = replace(plan.network, pretrained=False)  # the file has all its weights
         try:
-            return methods.load_ensemble(
-                self._path(plan), plan.network.build, device=device
-            ).members[0]
+            return methods.load_ensemble(self._path(plan), blank.build, device=device).members[0]
         except ValueError as error:
             raise ValueError(f"{error} Delete it to train that member again.") from error
 
-    def cost(self, plan: Plan) -> dict[str, Any]:
+    def notes(self, plan: Plan) -> dict[str, Any]:
         try:
-            cost = json.loads(self._path(plan).with_suffix(".json").read_text("utf-8"))
-            return {"seconds": float(cost["seconds"]), "hardware": str(cost["hardware"])}
+            notes = json.loads(self._path(plan).with_suffix(".json").read_text("utf-8"))
+            return {name: notes[name] for name in ("seconds", "hardware", "software")}
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise ValueError(
                 f"The notes beside {self._path(plan)} are missing or damaged. "
@@ -63,7 +65,7 @@ class Members:
     def _store(self, plan: Plan, trained: Trained) -> None:
         # The weights go last, since they mark the member as finished.
         with drafting(self._path(plan).with_suffix(".json")) as draft:
-            draft.write_text(json.dumps(trained.cost | {"plan": repr(plan)}), "utf-8")
+            draft.write_text(json.dumps(trained.notes | {"plan": repr(plan)}), "utf-8")
         with drafting(self._path(plan)) as draft:
             draft.write_bytes(trained.file)
 
@@ -82,10 +84,26 @@ class Members:
                 f"There is no Dask scheduler at {scheduler}. Start one with `dask scheduler`, "
                 "and give its address, such as tcp://HOST:8786."
             ) from error
+        on_worker = conditions._replace(device=None, progress=False, remote=True)
+        failures = []
         with client:
+            if not client.nthreads():
+                warnings.warn(f"{scheduler} has no workers yet. Waiting for one.", stacklevel=1)
             futures = {
-                client.submit(train, plan, self._fingerprints[plan], conditions, pure=False): plan
+                client.submit(train, plan, self._fingerprints[plan], on_worker, pure=False): plan
                 for plan in plans
             }
             for future in as_completed(futures, loop=client.loop):
-                yield futures.pop(future), future.result()
+                plan = futures.pop(future)
+                try:
+                    trained = future.result()
+                except (Exception, CancelledError) as error:  # the others' work must still be kept
+                    failures.append((plan, error))
+                else:
+                    yield plan, trained
+        if failures:
+            plan, cause = failures[0]
+            raise OSError(
+                f"{len(failures)} of {len(plans)} members failed, the first with seed "
+                f"{plan.seed}: {cause!r}. The others are cached, so repeat the run to resume."
+            ) from cause

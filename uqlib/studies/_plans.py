@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import tempfile
 import threading
 import time
@@ -17,7 +18,7 @@ import uqlib
 from uqlib import methods
 from uqlib.studies._datasets import Photographs, Rows
 from uqlib.studies._networks import MixedPrecision, Network
-from uqlib.studies._provenance import hardware
+from uqlib.studies._provenance import hardware, software
 
 # Training draws from the process's global generators, so a worker's threads must take turns.
 _ONE_AT_A_TIME = threading.Lock()
@@ -37,16 +38,16 @@ class Plan:
     warmup_epochs: float = 0.0
 
     def key(self, fingerprint: str) -> str:
-        """Equal for equal training, in any study. A new field with a default changes no key."""
+        """Equal for equal training, in any study. Defaults are left out, so never change one."""
         text = json.dumps([_without_defaults(self), fingerprint], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 class Trained(NamedTuple):
-    """A member as the bytes of its file, and what it cost."""
+    """A member as the bytes of its file, and notes on what trained it."""
 
     file: bytes
-    cost: dict[str, Any]
+    notes: dict[str, Any]
 
 
 class Conditions(NamedTuple):
@@ -56,6 +57,7 @@ class Conditions(NamedTuple):
     threads: int
     device: str | None
     progress: bool
+    remote: bool = False
 
 
 def train(plan: Plan, fingerprint: str, conditions: Conditions) -> Trained:
@@ -67,15 +69,22 @@ def train(plan: Plan, fingerprint: str, conditions: Conditions) -> Trained:
     if plan.train.fingerprint() != fingerprint:
         raise ValueError(f"A worker's copy of {plan.train} differs. Check its UQLIB_DATA.")
     with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as folder:
-        if torch.get_num_threads() != conditions.threads:
-            torch.set_num_threads(conditions.threads)
+        threads = conditions.threads
+        if conditions.remote and hasattr(os, "sched_getaffinity"):
+            threads = min(threads, len(os.sched_getaffinity(0)))
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
         device = torch.device(conditions.device or methods.best_device())
         mixed = uses_mixed_precision(device)
-        start = time.perf_counter()
+        start, versions = time.perf_counter(), software()
         model = _fit(plan, device, mixed=mixed, progress=conditions.progress)
-        cost = {"seconds": time.perf_counter() - start, "hardware": hardware(device, mixed=mixed)}
+        notes = {
+            "seconds": time.perf_counter() - start,
+            "hardware": hardware(device, mixed=mixed),
+            "software": versions,
+        }
         methods.Ensemble([model]).save(path := Path(folder, "member"))
-        return Trained(path.read_bytes(), cost)
+        return Trained(path.read_bytes(), notes)
 
 
 def uses_mixed_precision(device: torch.device) -> bool:

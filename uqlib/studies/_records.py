@@ -25,6 +25,7 @@ class Record:
     chosen: list[str] = field(repr=False)
     data: dict[str, str] = field(repr=False)
     software: dict[str, str | None] = field(repr=False)
+    trained_by: list[dict[str, str | None]] = field(repr=False)
     hardware: list[str] = field(repr=False)
     seconds: dict[str, float] = field(repr=False)
 

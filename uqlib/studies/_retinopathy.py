@@ -17,6 +17,10 @@ from uqlib.studies._study import Claim, Study, member_seed, predict
 
 CRITICAL = (2, 3, 4)
 COVERAGE = 0.8
+UNPUBLISHED = (
+    *("side", "pretrained", "widths", "rank", "dropout", "members"),
+    *("epochs", "batch_size", "rate", "linear_decay", "warmup_epochs"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,15 @@ class Settings:
     epochs: int = 60
     batch_size: int = 64
     rate: float = 1e-3  # with the epochs, the best of five by the methods' mean validation NLL
+    linear_decay: bool = True
     warmup_epochs: float = 20.0
     samples: int = 30
+
+    def __post_init__(self) -> None:
+        if self.data == "retinamnist" and self.side != 28:
+            raise ValueError("RetinaMNIST's images have a side of 28, which can't be changed.")
+        if self.body == "small_cnn" and (self.pretrained or self.widths or self.side != 28):
+            raise ValueError("small_cnn takes a side of 28, and neither widths nor pretrained.")
 
 
 PAPER = Settings(
@@ -52,7 +63,8 @@ PAPER = Settings(
 
 def plans(s: Settings, seed: int) -> dict[str, list[Plan]]:
     plain = Network(s.body, GRADES, tuple(s.widths), channels=3, pretrained=s.pretrained)
-    first = Plan(_rows(s, "train"), plain, member_seed(seed), s.epochs, s.batch_size, s.rate, True)
+    steps = s.epochs, s.batch_size, s.rate, s.linear_decay
+    first = Plan(_rows(s, "train"), plain, member_seed(seed), *steps)
     low_rank, dropout = replace(plain, rank=s.rank), replace(plain, dropout=s.dropout)
     return {
         "low-rank": [replace(first, network=low_rank, warmup_epochs=s.warmup_epochs)],
@@ -90,17 +102,15 @@ STUDY = Study(
     name="retinopathy",
     title="Deferral with critical classes: diabetic retinopathy",
     scales={"cpu": Settings(), "paper": PAPER},
-    chosen=(
-        *("side", "pretrained", "widths", "rank", "dropout", "members"),
-        *("epochs", "batch_size", "rate", "warmup_epochs"),
-    ),
+    chosen={"cpu": ("data", "body", *UNPUBLISHED), "paper": UNPUBLISHED},
     seeds=10,
     plans=plans,
     test_sets=lambda s: [_rows(s, s.test_split)],
     evaluate=evaluate,
     differences=(
         "The paper has 39,970 photographs and EfficientNet-B4. We have RetinaMNIST, with 1,080 "
-        "training and 400 test images of 28 by 28 pixels, and a small CNN."
+        "training and 400 test images of 28 by 28 pixels, and a small CNN. We count a "
+        "difference of under 0.02 as a tie."
     ),
     claims=[
         _beats(

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 import uqlib
 from uqlib._files import FilePath
-from uqlib._inputs import check_count
+from uqlib._inputs import check_count, check_non_negative, check_positive
 from uqlib.methods._devices import resolve_device
 from uqlib.studies._catalogue import SHIPPED, find_study
 from uqlib.studies._members import Members
@@ -40,7 +40,7 @@ def run(
         name: Which study.
         scale: ``"cpu"`` suits a laptop. ``"paper"`` has the published data and networks.
         seeds: How many times to repeat it. The default is as many as the book's record has.
-        device: Where to train and predict. The default is each machine's best device.
+        device: Where this machine works. The default, which workers always take, is the best one.
         scheduler: The address of a Dask scheduler, whose workers then do the training.
         output: A new file to write the record to.
         settings: Changes to the scale's settings, by name. A record lists them all.
@@ -69,19 +69,21 @@ def run(
     ):
         models = {kind: [members.load(p, device) for p in group] for kind, group in groups.items()}
         results.append(study.evaluate(chosen, models, seed))
-    costs = [members.cost(plan) for plan in dict.fromkeys(plans)]
+    notes = [members.notes(plan) for plan in dict.fromkeys(plans)]
+    trained_by = {repr(note["software"]): note["software"] for note in notes}
     record = Record(
         study=name,
         scale=scale,
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         results=results,
         settings=json.loads(json.dumps(asdict(chosen))),
-        chosen=list(study.chosen) if scale == "paper" else [],
+        chosen=list(study.chosen[scale]),
         data={str(rows): fingerprint for rows, fingerprint in fingerprints.items()},
         software=versions,
-        hardware=sorted({cost["hardware"] for cost in costs}),
+        trained_by=list(trained_by.values()),
+        hardware=sorted({note["hardware"] for note in notes}),
         seconds={
-            "training": round(sum(cost["seconds"] for cost in costs), 1),
+            "training": round(sum(note["seconds"] for note in notes), 1),
             "evaluation": round(time.perf_counter() - start, 1),
         },
     )
@@ -96,7 +98,20 @@ def _settings(study: Study[Any], scale: str, changes: Mapping[str, Any]) -> Any:
     known = asdict(study.scales[scale])
     if unknown := [name for name in changes if name not in known]:
         raise ValueError(f"{study.name} has no setting {unknown[0]!r}. It has {', '.join(known)}.")
-    return replace(study.scales[scale], **changes)
+    return replace(study.scales[scale], **{k: _like(known[k], v, k) for k, v in changes.items()})
+
+
+def _like(usual: Any, value: Any, name: str) -> Any:
+    """A setting in its usual type, so that 10 and 10.0 name the same members."""
+    if type(usual) is int:
+        check_count(value, name)
+    elif type(usual) is float:
+        (check_positive if name in ("rate", "divisor") else check_non_negative)(value, name)
+    elif type(usual) is tuple:
+        return tuple(map(int, value))
+    elif type(value) is not type(usual):
+        raise ValueError(f"{name} must be like {usual!r}, but it is {value!r}.")
+    return type(usual)(value)
 
 
 def _new_file(output: FilePath) -> Path:

@@ -35,12 +35,12 @@ class Claim:
 
 @dataclass(frozen=True)
 class Study(Generic[Settings]):
-    """``chosen`` names the settings of the ``paper`` scale that its paper doesn't give."""
+    """``chosen`` names, for each scale, the settings that are ours and not the paper's."""
 
     name: str
     title: str
     scales: Mapping[str, Settings]
-    chosen: tuple[str, ...]
+    chosen: Mapping[str, Sequence[str]]
     seeds: int
     plans: Callable[[Settings, int], dict[str, list[Plan]]]
     test_sets: Callable[[Settings], Sequence[Rows | Photographs]]
@@ -59,10 +59,12 @@ def predict(
     """Sampled predictions and labels, for ``"low-rank"``, ``"dropout"`` or ``"ensemble"``."""
     sample = {"low-rank": methods.sample_variational, "dropout": methods.mc_dropout}.get(method)
     probs, labels = [], []
-    for x, y in rows.blocks():
+    for block, (x, y) in enumerate(rows.blocks()):
         if sample is None:
             probs.append(methods.Ensemble(members).predict(x))
         else:
-            probs.append(sample(members[0], x, samples=samples, seed=seed, batch_size=len(x)))
+            # A variational sample is one network for every block. Dropout's masks must not repeat.
+            draw = seed + SEEDS_PER_RUN * block * (method == "dropout")
+            probs.append(sample(members[0], x, samples=samples, seed=draw, batch_size=len(x)))
         labels.append(y)
     return torch.cat(probs, dim=1), torch.cat(labels)
