@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from uqlib.methods._inspection import has_hooks
 
@@ -25,11 +25,21 @@ def channels_last(model: nn.Module, optimizer: torch.optim.Optimizer) -> Iterato
     originals = [kernel.data for kernel in kernels]
     for kernel in kernels:
         kernel.data = kernel.data.to(memory_format=torch.channels_last)
+    flattens = [layer for layer in layers if kernels and type(layer) is nn.Flatten]
+    hooks = [layer.register_forward_pre_hook(_keep_gradient_layout) for layer in flattens]
     try:
         yield
     finally:
+        for hook in hooks:
+            hook.remove()
         for kernel, original in zip(kernels, originals, strict=True):
             kernel.data = original.copy_(kernel.data)
+
+
+def _keep_gradient_layout(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    """Flatten hands back a channels-first gradient, and kernels are slow on mixed layouts."""
+    if inputs[0].ndim == 4 and inputs[0].requires_grad:
+        inputs[0].register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
 
 
 def keep_freed_memory() -> None:

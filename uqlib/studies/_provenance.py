@@ -4,6 +4,7 @@ import platform
 import re
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def software() -> dict[str, str | None]:
     }
 
 
+@cache  # a process keeps the code that it started with
 def _checkout_revision() -> str | None:
     def git(*arguments: str) -> str:
         command = ["git", "-C", str(Path(uqlib.__file__).parent), *arguments]
