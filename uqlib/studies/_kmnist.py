@@ -78,7 +78,8 @@ STUDY = Study(
     evaluate=evaluate,
     differences=(
         "This is the paper's own network, data and training. We train on the first 50,000 images, "
-        "and our layers' biases are ordinary parameters."
+        "and our layers' biases are ordinary parameters. The scores come in the published order, "
+        "but every AUROC is far above the published one, and we have not found why."
     ),
     claims=[
         *(
