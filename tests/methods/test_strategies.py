@@ -211,6 +211,20 @@ def test_a_loss_that_reads_its_model_trains_in_turn(chosen):
     assert "may keep state" in chosen()
 
 
+def test_a_loss_can_reach_its_member_through_the_optimizer_factory():
+    current = []
+
+    def optimizer(parameters):
+        current[:] = parameters
+        return optim.SGD(parameters, lr=0.1)
+
+    def shrink_only(logits, labels):
+        return 0 * logits.sum(-1) + 4 * sum(parameter.square().sum() for parameter in current)
+
+    ensemble = fit(perceptron, POINTS, loss=shrink_only, optimizer=optimizer)
+    assert ensemble.logits(POINTS.x).abs().max() < 1e-4
+
+
 def test_the_choice_follows_the_models_size(chosen, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda real=torch.get_num_threads: max(2, real()))
     images = torch.rand(128, 1, 28, 28), torch.arange(128) % 10

@@ -56,10 +56,7 @@ def train_members(
 ) -> None:
     """Train the members in place, and report each one as soon as it is finished."""
     keep_freed_memory()
-    for member in members:
-        _ = member.optimizer  # its factory may add hooks, or draw from the caller's generators
-    with seeded(0, members[0].recipe.device):  # a trial must not disturb the caller's generators
-        chosen, groups = _choose(members, strategy)
+    chosen, groups = _choose(members, strategy)
     if chosen == "threads":
         train_in_threads(members, on_epoch, on_done)
         return
@@ -96,7 +93,8 @@ def _faster_way(members: Sequence[Member], strategy: Strategy) -> tuple[Strategy
         _check_unobserved(members)
     _check_interchangeable(members)
     rows = torch.arange(min(TRIAL_ROWS, recipe.batch_size, len(recipe.examples)), device="cpu")
-    size = _trial(members, rows)
+    with seeded(0, recipe.device):  # a trial must not disturb the caller's generators
+        size = _trial(members, rows)
 
     budget = CPU_GROUP_SIZE if on_cpu else GPU_GROUP_SIZE
     per_group = min(budget // size, MAX_SHUFFLED_ROWS // len(recipe.examples))
@@ -141,12 +139,12 @@ def _check_interchangeable(members: Sequence[Member]) -> None:
         raise _Unsuitable("train is a Dataset, not a pair of arrays")
     if torch.is_autocast_enabled(device.type):
         raise _Unsuitable("autocast is on")
+    settings = [_optimizer_settings(member) for member in members]  # a factory may add hooks
     if any(has_hooks(member.model) for member in members):
         raise _Unsuitable("the model has hooks")
     if not all(same_architecture(first.model, member.model) for member in members[1:]):
         raise _Unsuitable("the members differ in more than their weights")
-    settings = _optimizer_settings(first)
-    if not all(same_value(settings, _optimizer_settings(member)) for member in members[1:]):
+    if not all(same_value(settings[0], others) for others in settings[1:]):
         raise _Unsuitable("the members' optimizers differ")
 
 
