@@ -5,12 +5,18 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from uqlib._dirichlet import in_double, like_input
+from uqlib._dirichlet import like_input
 from uqlib._inputs import Array, check_count
-from uqlib.measures._blocks import as_samples, map_blocks
+from uqlib.measures._blocks import map_blocks
 from uqlib.measures._box_entropy import MAX_NODES, NODES_CURE, search, water_fill
 from uqlib.measures._decomposition import Decomposition
-from uqlib.measures._hull import STEPS_CURE, TOLERANCE, greatest_entropy
+from uqlib.measures._hull import (
+    STEPS_CURE,
+    TOLERANCE,
+    greatest_entropy,
+    newton_scratch,
+    precise_rows,
+)
 from uqlib.measures._optimum import warn_if_open
 from uqlib.measures._spread import row_entropy
 
@@ -38,8 +44,7 @@ def decompose_credal(
     check_count(max_nodes, "max_nodes")
 
     def parts(block: Tensor) -> Tensor:
-        members = in_double(block)
-        members = members / members.sum(-1, keepdim=True)
+        members = precise_rows(block)
         least = row_entropy(members).amin(0)
         if kind == "hull":
             most, _, gap = greatest_entropy(members)
@@ -49,7 +54,7 @@ def decompose_credal(
             least, most = torch.minimum(least, found), water_fill(*box).entropy
         return like_input(torch.stack([least, (most - least).clamp_min(0), gap], -1), block)
 
-    scratch = len(as_samples(probs)) ** 2 // 4 if kind == "hull" else 0
+    scratch = newton_scratch(probs) if kind == "hull" else 0
     aleatoric, epistemic, gap = map_blocks(parts, probs, scratch=scratch).T.contiguous()
     warn_if_open(gap, *((STEPS_CURE, 2 * TOLERANCE) if kind == "hull" else (NODES_CURE, 0.0)))
     return Decomposition(aleatoric + epistemic, aleatoric, epistemic)

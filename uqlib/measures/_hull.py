@@ -54,11 +54,10 @@ def solve_hull_upper_entropy(probs: Array) -> EntropyOptimum:
     """
 
     def solve(block: Tensor) -> Tensor:
-        members = in_double(block)
-        entropy, mixture, gap = greatest_entropy(members / members.sum(-1, keepdim=True))
+        entropy, mixture, gap = greatest_entropy(precise_rows(block))
         return like_input(torch.cat([entropy[:, None], gap[:, None], mixture], -1), block)
 
-    packed = map_blocks(solve, probs, scratch=len(as_samples(probs)) ** 2 // 4)
+    packed = map_blocks(solve, probs, scratch=newton_scratch(probs))
     return EntropyOptimum(packed[:, 0], packed[:, 2:], packed[:, 1])
 
 
@@ -97,6 +96,17 @@ def central_members(probs: Array, keep: float) -> Tensor:
         return block.take_along_dim(order[:count, :, None], 0).transpose(0, 1)
 
     return map_blocks(nearest, probs).transpose(0, 1)
+
+
+def precise_rows(block: Tensor) -> Tensor:
+    """Rows that sum to 1 in double precision, and not only in their own."""
+    members = in_double(block)
+    return members / members.sum(-1, keepdim=True)
+
+
+def newton_scratch(probs: Array) -> int:
+    """The room to allow each input for its matrix of members by members."""
+    return len(as_samples(probs)) ** 2 // 4
 
 
 def greatest_entropy(block: Tensor) -> EntropyOptimum:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from sklearn.linear_model import RidgeCV
 from torch import Tensor, nn
 
 from uqlib._inputs import Array, as_floats, as_tensor, check_positive
@@ -103,6 +102,8 @@ def fit_datamodel(weights: Array, logits: Array, *, ridge: float | None = None) 
         >>> datamodel.predict([[2.0, 0.0]]).round(decimals=2).tolist()  # softmax of (2, 0)
         [[[0.88, 0.12]]]
     """
+    from sklearn.linear_model import RidgeCV  # slow to load, and nothing else here needs it
+
     outputs = as_floats(logits, "logits").detach()
     table = _as_table(weights, None).double()
     if outputs.ndim != 3 or len(outputs) != len(table) or outputs.shape[2] < 2:
